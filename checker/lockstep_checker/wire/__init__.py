@@ -1,0 +1,1 @@
+"""Bytes to and from a target. Nothing here decides what is allowed."""
