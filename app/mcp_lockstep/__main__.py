@@ -1,0 +1,4 @@
+from mcp_lockstep.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="mcp-lockstep")
