@@ -67,10 +67,20 @@ class _LazyGroup(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly when the reader of stdout has gone.
         except Exception as error:
-            import traceback
+            raise CannotRun(_explain(error)) from error
 
-            traceback.print_exc()
-            raise CannotRun("that is a bug in mcp-lockstep; please report it") from error
+
+def _explain(error: Exception) -> str:
+    import traceback
+
+    from lockstep_checker.target import TargetError
+    from mcp_lockstep.files import FileError
+    from mcp_lockstep.report.escape import one_line
+
+    if isinstance(error, TargetError | FileError):
+        return one_line(str(error))
+    traceback.print_exception(error)
+    return "that is a bug in mcp-lockstep; please report it"
 
 
 @click.group(

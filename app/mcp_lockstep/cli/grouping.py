@@ -1,0 +1,37 @@
+"""Turns several click options into one argument of a command."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+FILE = click.Path(path_type=Path, readable=False)
+
+
+def option_group(name: str, build: Callable[..., object], *options: Decorator) -> Decorator:
+    """A decorator that adds `options`, and passes `build(their values)` as the argument `name`."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(command)
+        def gather(*arguments: Any, **values: Any) -> Any:
+            given = {key: values.pop(key) for key in inspect.signature(build).parameters}
+            return command(*arguments, **values, **{name: build(**given)})
+
+        for option in reversed(options):
+            option(gather)
+        return gather
+
+    return decorate
+
+
+def claim(path: Path, option: str) -> None:
+    """Refuse one file named for two purposes, since one would overwrite the other."""
+    claimed: dict[Path, str] = click.get_current_context().meta.setdefault(__name__, {})
+    if path.resolve() in claimed and not path.is_char_device():
+        raise click.UsageError(f"{claimed[path.resolve()]} and {option} both name {path}")
+    claimed[path.resolve()] = option

@@ -1,0 +1,188 @@
+"""The sentences that the text, Markdown and HTML reports share."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from lockstep_checker.finding import Finding, Owner, RequestRecord, ResponseRecord
+from mcp_lockstep.report.assemble import CURRENT_REVISION
+from mcp_lockstep.report.model import Command, MatrixRow, Report
+
+OWNERS: dict[Owner, str] = {
+    "sdk": "the SDK",
+    "application": "your code",
+    "auth-server": "the auth server",
+}
+_LAST_MIGRATION_RULE = "MCP020"
+_GOOD_AND_BAD: dict[Command, tuple[str, str]] = {
+    "check": ("READY", "NOT READY"),
+    "diff": ("NO ERRORS", "FAULTS FOUND"),
+    "replay": ("NO ERRORS", "STILL FAILING"),
+    "prove": ("PROVED", "NOT PROVED"),
+    "drill": ("PASSED", "FAILED"),
+}
+_STATUS_WORDS = {
+    "pass": "passed",
+    "fail": "failed",
+    "skip": "skipped",
+    "inconclusive": "inconclusive",
+}
+_ERAS = {
+    "modern": "modern (2026-07-28 only)",
+    "dual": "dual-era",
+    "legacy": "legacy (needs the handshake)",
+}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def headline(report: Report) -> str:
+    if report.verdict in ("unreachable", "incomplete"):
+        return report.verdict.upper()
+    good, bad = _GOOD_AND_BAD[report.command]
+    if report.score:
+        good, bad = "NO MISTAKES", "MISTAKES FOUND"
+    return good if report.ready else bad
+
+
+def verdict_detail(report: Report) -> str:
+    """What follows the headline, such as "for 2026-07-28: 7 errors, 1 warning"."""
+    if report.verdict == "unreachable":
+        return "nothing was checked"
+    if not report.findings and (report.matrix or report.steps):
+        return _parts(report)
+    summary = report.summary
+    counts = [counted(summary.errors, "error"), counted(summary.warnings, "warning")]
+    if summary.notes:
+        counts.append(counted(summary.notes, "note"))
+    detail = ", ".join(counts)
+    if known := sum(finding.baselined is not None for finding in report.findings):
+        detail += f" ({known:,} in the baseline)"
+    if report.verdict == "incomplete":
+        return f"{detail} so far"
+    return f"for {report.target_revision}: {detail}" if report.command == "check" else detail
+
+
+def verdict_line(report: Report) -> str:
+    detail = verdict_detail(report)
+    return f"{headline(report)}{' ' if detail.startswith('for ') else ': '}{detail}"
+
+
+def setting(report: Report) -> str:
+    """How the target was reached, and what it turned out to be."""
+    return ", ".join(filter(None, [report.transport, _ERAS.get(report.era or "")]))
+
+
+def effort(report: Report) -> str:
+    """What the run covered, and how long it took."""
+    seconds = f"{report.duration_ms / 1000:.1f} s"
+    if report.cases is not None and not report.replayed:
+        seed = "" if report.seed is None else f", seed {report.seed}"
+        return f"{counted(report.cases, 'case')} in {seconds}{seed}"
+    if report.results or report.replayed or (report.findings and _parts(report)):
+        return f"{_parts(report)}, in {seconds}"
+    return f"Took {seconds}"
+
+
+def _parts(report: Report) -> str:
+    for noun, parts in (
+        ("rule", report.results),
+        ("case", report.replayed),
+        ("fixture run", report.matrix),
+        ("step", report.steps),
+    ):
+        if parts:
+            return f"{counted(len(parts), noun)}: {tally(part.status for part in parts)}"
+    return ""
+
+
+def tally(statuses: Iterable[str]) -> str:
+    counts = Counter(statuses)
+    return ", ".join(
+        f"{counts[key]:,} {word}" for key, word in _STATUS_WORDS.items() if counts[key]
+    )
+
+
+def advice(report: Report) -> list[tuple[str, str]]:
+    """Who has something to fix, and what to do about it."""
+    faults = [finding for finding in report.findings if finding.severity != "note"]
+    owned = Counter(finding.remediation for finding in faults)
+    upgradable = sum(_an_upgrade_fixes(report, finding) for finding in faults)
+    lines = []
+    if upgradable:
+        spared = "" if owned["application"] else ", no change to your code"
+        lines.append(
+            (
+                OWNERS["sdk"],
+                f"{counted(upgradable, 'finding')}, one SDK upgrade{spared}. "
+                f"Move to a release that supports {CURRENT_REVISION}.",
+            )
+        )
+    if others := owned["sdk"] - upgradable:
+        them = "it" if others == 1 else "them"
+        action = "Check again after the upgrade." if upgradable else f"Report {them} to the SDK."
+        noun = "more finding" if upgradable else "finding"
+        lines.append((OWNERS["sdk"], f"{counted(others, noun)} in the protocol layer. {action}"))
+    places: tuple[tuple[Owner, str], ...] = (
+        ("application", "in your server's own code"),
+        ("auth-server", "in the authorization server or its settings"),
+    )
+    for owner, place in places:
+        if owned[owner]:
+            lines.append((OWNERS[owner], f"{counted(owned[owner], 'finding')} to fix {place}."))
+    return lines
+
+
+def _an_upgrade_fixes(report: Report, finding: Finding) -> bool:
+    return (
+        report.era == "legacy"
+        and finding.remediation == "sdk"
+        and finding.rule_id <= _LAST_MIGRATION_RULE
+    )
+
+
+def score_line(report: Report) -> str:
+    if report.score:
+        score = report.score
+        return (
+            f"Caught {score.caught:,} of {counted(score.caught + score.missed, 'fault')}; "
+            f"{counted(score.false_alarms, 'false alarm')} on "
+            f"{counted(score.false_alarms + score.quiet, 'compliant fixture')}"
+        )
+    if report.requirements_proved:
+        return f"{counted(len(report.requirements_proved), 'requirement')} proved"
+    return ""
+
+
+def row_outcome(row: MatrixRow) -> str:
+    """What a row of `prove` came to."""
+    if row.status == "pass":
+        return " ".join(row.fired) or row.reason or "quiet"
+    return row.reason or (
+        f"expected {' '.join(row.expected) or 'nothing'}, got {' '.join(row.fired) or 'nothing'}"
+    )
+
+
+def finding_title(finding: Finding) -> str:
+    return f"{finding.rule_id} {finding.title}"
+
+
+def labelled(finding: Finding) -> list[tuple[str, str]]:
+    """The prose of a finding, in reading order."""
+    lines = [
+        ("found", finding.observed),
+        ("allowed" if finding.reference else "expected", finding.expected),
+        ("fix", finding.fix),
+        ("who", OWNERS[finding.remediation] if finding.severity != "note" else ""),
+        ("seen", counted(finding.count, "time") if finding.count else ""),
+    ]
+    return [(label, text) for label, text in lines if text]
+
+
+def head_lines(message: RequestRecord | ResponseRecord) -> list[str]:
+    """What comes before an HTTP body."""
+    lines = [f"{name}: {value}" for name, value in message.headers or ()]
+    if isinstance(message, RequestRecord) and message.method:
+        return [f"{message.method} {message.url or ''}".rstrip(), *lines]
+    return lines

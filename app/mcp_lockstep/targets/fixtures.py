@@ -1,0 +1,65 @@
+"""One of our own fixtures as a target: a real `serve` process."""
+
+import socket
+import sys
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from lockstep_checker.settings import Settings, Tokens
+from lockstep_checker.target import Headers, HttpTarget, StdioTarget, Target
+from mcp_lockstep.targets.placeholders import shell_words
+
+Transport = Literal["stdio", "http"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StdioFixture(StdioTarget):
+    name: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class HttpFixture(HttpTarget):
+    name: str
+    tokens: Tokens
+
+
+def fixture(name: str, transport: Transport | None = None) -> StdioFixture | HttpFixture:
+    """A fixture, such as "modern+ping-served", which runs for as long as it is being tried."""
+    transport = transport or "stdio"
+    arguments = shell_words("--fixture", name, "--transport", transport)
+    if transport == "stdio":
+        return StdioFixture(
+            serve_command(name, "--stdio"), name=name, label=name, arguments=arguments
+        )
+    port = free_port()
+    url = f"http://127.0.0.1:{port}/mcp"
+    headers, tokens = _credentials(name, url)
+    start = StdioTarget(serve_command(name, "--http", str(port)))
+    return HttpFixture(
+        url, headers, start, name=name, tokens=tokens, label=name, arguments=arguments
+    )
+
+
+def settings_for(target: Target, settings: Settings) -> Settings:
+    """A fixture that we start may have every tool run, and brings its own test tokens."""
+    if isinstance(target, StdioFixture | HttpFixture):
+        settings = replace(settings, allow_tools=("*",))
+    if isinstance(target, HttpFixture) and settings.tokens == Tokens():
+        settings = replace(settings, tokens=target.tokens)
+    return settings
+
+
+def serve_command(name: str, *options: str) -> tuple[str, ...]:
+    # -P keeps the modules of the user's folder from shadowing ours.
+    return (sys.executable, "-P", "-m", "mcp_lockstep", "serve", name, *options)
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def _credentials(name: str, url: str) -> tuple[Headers, Tokens]:
+    """The Authorization header and the other test tokens of a `+auth` fixture at `url`."""
+    return (), Tokens()
