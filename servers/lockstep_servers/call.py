@@ -1,0 +1,169 @@
+"""One incoming message, what the gates have learnt of it, and the ways to answer it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from lockstep_servers.outbox import Outbox, log
+from lockstep_servers.protocol import (
+    CACHEABLE,
+    INTERNAL_ERROR,
+    INVALID_REQUEST,
+    LOG_LEVEL,
+    LOG_LEVELS,
+    MISSING_CAPABILITY,
+    SERVER_INFO,
+    Era,
+    RpcError,
+    notification,
+)
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from lockstep_servers.catalogue import Entry
+    from lockstep_servers.codec import Json
+    from lockstep_servers.core import Server
+    from lockstep_servers.sessions import Session
+    from lockstep_servers.wire import Channel, HttpRequest
+
+
+class Call:
+    # Defaults live on the class, so that a call is cheap to make.
+    message: Any = None
+    id: Any = None  # None unless the message has a usable id.
+    method = ""
+    principal: str | None = None
+    scopes: frozenset[str] = frozenset()
+    session: Session | None = None
+    entry: Entry | None = None  # The tool, prompt, resource or template asked for.
+    task_id: str | None = None  # Set while a tool runs as a task.
+    status = 200
+    done = False
+    work: asyncio.Task[None] | None = None
+
+    def __init__(
+        self, server: Server, channel: Channel, raw: bytes = b"", http: HttpRequest | None = None
+    ) -> None:
+        self.server = server
+        self.channel = channel
+        self.raw = raw
+        self.http = http
+        self.era: Era = "legacy" if server.config.era == "legacy" else "modern"
+        self.stream = server.config.sse_replies  # Whether to use SSE even for a lone result.
+        self.params: Json = {}
+        self.meta: Json = {}
+        self.capabilities: Json = {}
+        self.arguments: Json = {}
+        self.outbox = Outbox(server, channel)
+
+    @property
+    def modern(self) -> bool:
+        return self.era == "modern"
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return self.http.headers if self.http else {}
+
+    @cached_property
+    def reply_headers(self) -> dict[str, str]:
+        return {}
+
+    @cached_property
+    def state(self) -> dict[str, Any]:
+        """Scratch space for this call; see also `channel.state` and `server.state`."""
+        return {}
+
+    @cached_property
+    def answers(self) -> Json:
+        """The client's answers to input requests, from this round and earlier ones."""
+        return {}
+
+    def declares(self, *path: str) -> bool:
+        """Whether the client has a capability, such as `("sampling", "tools")`."""
+        found: Any = self.capabilities
+        if path == ("elicitation", "form") and isinstance(modes := found.get(path[0]), dict):
+            return "form" in modes or "url" not in modes
+        for key in path:
+            found = found.get(key) if isinstance(found, dict) else None
+        return found is not None
+
+    def require(self, *paths: tuple[str, ...]) -> None:
+        missing = [path for path in paths if not self.declares(*path)]
+        if not missing:
+            return
+        required: Json = {}
+        for path in missing:
+            level = required
+            for key in path:
+                level = level.setdefault(key, {})
+        message = f"Missing required client capability: {', '.join(required)}"
+        if not self.modern:
+            raise RpcError(INVALID_REQUEST, message)
+        raise RpcError(MISSING_CAPABILITY, message, {"requiredCapabilities": required}, status=400)
+
+    def send(self, message: Json) -> None:
+        """Send any message on this call's channel, whatever state the call is in."""
+        self.outbox.post(self, message)
+
+    def notify(self, method: str, params: Json) -> None:
+        if not self.done:
+            self.send(notification(method, params))
+
+    def progress(self, progress: float, total: float, message: str) -> None:
+        if "progressToken" in self.meta:
+            params = {"progress": progress, "total": total, "message": message}
+            token = self.meta["progressToken"]
+            self.notify("notifications/progress", {"progressToken": token, **params})
+
+    def log(self, level: str, data: object) -> None:
+        wanted = self.session.log_level if self.session else self.meta.get(LOG_LEVEL)
+        if wanted not in LOG_LEVELS or "logging" not in self.server.config.capabilities:
+            return
+        if LOG_LEVELS.index(level) >= LOG_LEVELS.index(wanted):
+            self.notify("notifications/message", {"level": level, "logger": "tools", "data": data})
+
+    def reply(self, result: Json) -> None:
+        if self.done:
+            return
+        if self.era == "modern":
+            result = {"resultType": "complete", **result}
+            result["_meta"] = {SERVER_INFO: self.server.identity, **result.get("_meta", {})}
+            if self.method in CACHEABLE and result["resultType"] == "complete":
+                result.setdefault("ttlMs", self.server.config.ttl_ms)
+                result.setdefault("cacheScope", self.server.config.cache_scope)
+        self.send({"jsonrpc": "2.0", "id": self.id, "result": result})
+        self.end()
+
+    def refuse(self, error: RpcError) -> None:
+        if self.done:
+            return
+        self.status = error.status
+        self.reply_headers.update(error.headers)
+        addressed = {} if self.id is None else {"id": self.id}
+        self.send({"jsonrpc": "2.0", **addressed, "error": error.as_json()})
+        self.end()
+
+    def end(self, status: int | None = None) -> None:
+        """Finish with no further message. Over HTTP, `status` applies if nothing was sent."""
+        if status is not None:
+            self.status = status
+        self.done = True
+        self.server.running.pop(self, None)
+        self.server.listeners.pop(self, None)
+        self.outbox.end()
+
+    def cancel(self) -> None:
+        self.outbox.discard()
+        self.end()
+        if self.work:
+            # Deferred, so that a coroutine that has not started yet is not dropped unawaited.
+            self.work.get_loop().call_soon(self.work.cancel)
+
+
+def as_rpc_error(call: Call, error: Exception) -> RpcError:
+    if isinstance(error, RpcError):
+        return error
+    log.error("Serving %r failed", call.method, exc_info=error)
+    return RpcError(INTERNAL_ERROR, "Internal error")

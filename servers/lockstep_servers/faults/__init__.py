@@ -1,0 +1,1 @@
+"""Broken variants, a module for each page of the specification."""

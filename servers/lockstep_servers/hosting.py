@@ -1,0 +1,59 @@
+"""An ASGI application on a real port, with uvicorn."""
+
+import logging
+import socket
+from collections.abc import Callable
+from typing import Protocol
+
+import uvicorn
+
+from lockstep_servers.plan import Receive, Scope, Send
+
+
+class Hosted(Protocol):
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def bind(host: str, port: int) -> socket.socket:
+    """A socket that already listens, so that clients can connect before the server is up."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.create_server((host, port), family=family, backlog=2048)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def origin_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+class HttpServer(uvicorn.Server):
+    """`run([listener])` blocks; `await serve([listener])` runs until `should_exit` is set."""
+
+    def __init__(self, app: Hosted) -> None:
+        config = uvicorn.Config(
+            app,
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=120,
+            timeout_graceful_shutdown=1,
+        )
+        super().__init__(config)
+        self._close: Callable[[], None] = app.close
+        logging.getLogger("uvicorn.error").addFilter(_is_news)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._close()  # First, because uvicorn waits for open streams to end.
+        await super().shutdown(sockets)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Malformed requests and responses that are cut short are everyday events for a fixture."""
+    return record.levelno >= logging.ERROR and record.exc_info is not None
