@@ -26,7 +26,7 @@ from mcp_lockstep.targets.servers import http, stdio
 
 NO_TARGET = "Name a target: --stdio CMD, --http URL, --fixture FIXTURE or --config FILE."
 
-_MILLISECONDS = click.IntRange(1, 86_400_000)
+_MILLISECONDS = click.IntRange(min=1)
 _GOES_WITH = {
     "--cwd": ("--stdio", "--start", "--config"),
     "--env": ("--stdio", "--start", "--config"),

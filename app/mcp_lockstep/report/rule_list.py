@@ -13,8 +13,9 @@ from mcp_lockstep.report.terminal import Page
 
 
 def rule_entries(rules: Sequence[Rule]) -> list[RuleEntry]:
-    from lockstep_servers.faults import FAULTS
+    from lockstep_servers.fixtures import declarations
 
+    faults = [each for each in declarations().values() if each.kind == "fault"]
     return [
         RuleEntry(
             rule_id=rule.code,
@@ -25,7 +26,7 @@ def rule_entries(rules: Sequence[Rule]) -> list[RuleEntry]:
             transports=list(rule.transports),
             requirements=list(rule.tests),
             proved_by=[
-                fault.name for fault in FAULTS if {rule.code, rule.name}.intersection(fault.trips)
+                fault.name for fault in faults if {rule.code, rule.name}.intersection(fault.trips)
             ],
         )
         for rule in rules

@@ -3,10 +3,10 @@
 import socket
 import sys
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
 from lockstep_checker.settings import Settings, Tokens
-from lockstep_checker.target import Headers, HttpTarget, StdioTarget, Target
+from lockstep_checker.target import Headers, HttpTarget, StdioTarget, Target, TargetError
 from mcp_lockstep.targets.placeholders import shell_words
 
 Transport = Literal["stdio", "http"]
@@ -25,7 +25,8 @@ class HttpFixture(HttpTarget):
 
 def fixture(name: str, transport: Transport | None = None) -> StdioFixture | HttpFixture:
     """A fixture, such as "modern+ping-served", which runs for as long as it is being tried."""
-    transport = transport or "stdio"
+    fitting = transports_of(name)
+    transport = transport or fitting[0]
     arguments = shell_words("--fixture", name, "--transport", transport)
     if transport == "stdio":
         return StdioFixture(
@@ -38,6 +39,19 @@ def fixture(name: str, transport: Transport | None = None) -> StdioFixture | Htt
     return HttpFixture(
         url, headers, start, name=name, tokens=tokens, label=name, arguments=arguments
     )
+
+
+def transports_of(name: str) -> list[Transport]:
+    """Where each of a fixture's faults and variants shows. Raises `TargetError` for a typo."""
+    from lockstep_servers.config import FixtureError
+    from lockstep_servers.fixtures import load
+
+    try:
+        declared = load(name).declarations
+    except FixtureError as error:
+        raise TargetError(str(error)) from None
+    every = get_args(Transport)
+    return [each for each in every if all(each in one.transports for one in declared)] or [*every]
 
 
 def settings_for(target: Target, settings: Settings) -> Settings:

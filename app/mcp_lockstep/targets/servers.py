@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from lockstep_checker.spec.syntax import is_token
 from lockstep_checker.target import (
     AsgiApp,
     AsgiTarget,
@@ -78,7 +79,9 @@ def http(
     named = secrets.header_options(pairs)
     hidden = secrets.in_url(url)
     arguments = [shell_words(option, hidden, *named), *([launcher.arguments] if launcher else [])]
-    return HttpTarget(url, pairs, launcher, label=masked(hidden), arguments=" ".join(arguments))
+    # Servers that take turns on one port differ only in what starts them.
+    label = masked(hidden) + (f" ({launcher.label})" if launcher else "")
+    return HttpTarget(url, pairs, launcher, label=label, arguments=" ".join(arguments))
 
 
 def asgi(
@@ -117,7 +120,7 @@ def _checked(headers: GivenHeaders) -> Headers:
     pairs = tuple((name.strip(), value.strip()) for name, value in given)
     for number, (name, value) in enumerate(pairs, 1):
         # A malformed name may be a pasted credential, so the message does not repeat it.
-        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+        if not is_token(name):
             raise TargetError(f"header {number} has no valid name; write it as 'Name: value'")
         if not value.replace("\t", " ").isprintable():
             raise TargetError(f"the {name} header has a character that HTTP cannot carry")
