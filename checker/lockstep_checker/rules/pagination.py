@@ -1,0 +1,86 @@
+"""Cursors."""
+
+from collections.abc import AsyncIterator, Iterator
+
+from lockstep_checker.draft import Draft
+from lockstep_checker.outcome import RESULT, error
+from lockstep_checker.request import Request
+from lockstep_checker.rule import BOTH, Row, Verdict, breach, probe, table
+from lockstep_checker.run import Run
+from lockstep_checker.spec import facts
+from lockstep_checker.wire.codec import dig, objects_in
+from lockstep_checker.wire.exchange import Exchange
+from lockstep_checker.wire.guard import MADE_UP
+
+_LISTS = tuple(facts.LIST_MEMBERS)
+NO_PAGES = "no list has more than one page"
+
+
+def names_on(page: Exchange) -> list[str]:
+    items = objects_in(dig(page.result, facts.LIST_MEMBERS[page.request.method]))
+    return sorted(str(item.get("uri") or item.get("name")) for item in items)
+
+
+@probe(
+    "MCP280",
+    "unstable-cursor",
+    "pagination.stable-cursors",
+    title="A cursor does not keep leading to the same page",
+    fix="Put the position in the cursor itself, so that it can be used again anywhere.",
+    eras=BOTH,
+    needs=NO_PAGES,
+    rows=(Row("A cursor that the server gave out", lambda r: r.has_issued_cursor, on=_LISTS),),
+)
+async def unstable_cursor(run: Run) -> AsyncIterator[Verdict]:
+    for method, listing in run.surface.listings.items():
+        if listing.loops:
+            yield breach(f"The cursors of {method} lead round in a circle.", *listing.pages[-2:])
+        elif len(listing.pages) > 1 and (second := listing.pages[1]).result is not None:
+            again = await run.send(run.draft(method, {"cursor": second.request.params["cursor"]}))
+            if again.result is None or names_on(again) == names_on(second):
+                yield None
+            elif names_on(await run.send(run.draft(method))) == names_on(listing.pages[0]):
+                observed = f"A cursor of {method} led to other items the second time."
+                yield breach(observed, second, again)
+
+
+def _has_foreign_cursor(request: Request) -> bool:
+    return isinstance(request.params.get("cursor"), str) and not request.has_issued_cursor
+
+
+def _is_surely_invalid(request: Request) -> bool:
+    listing = request.surface.listings.get(request.method)
+    is_paged = listing is not None and bool(listing.cursors)
+    return is_paged and _has_foreign_cursor(request) and MADE_UP in request.params["cursor"]
+
+
+def _invalid_cursors(run: Run) -> Iterator[Draft]:
+    for method in _LISTS:
+        if run.surface.serves(method):
+            yield run.draft(method, {"cursor": f"!{MADE_UP}!"})
+
+
+invalid_cursor = table(
+    "MCP281",
+    "invalid-cursor",
+    "pagination.invalid-cursor",
+    title="An invalid cursor does not get -32602",
+    fix="Refuse a cursor that does not decode, rather than starting again or failing.",
+    eras=BOTH,
+    needs="the server serves no list",
+    rows=(
+        Row(
+            "A made-up cursor, for a list that has pages,",
+            _is_surely_invalid,
+            error(facts.INVALID_PARAMS),
+            _invalid_cursors,
+            on=_LISTS,
+        ),
+        Row(
+            "A cursor that the server did not give out",
+            lambda request: _has_foreign_cursor(request) and not _is_surely_invalid(request),
+            error(facts.INVALID_PARAMS) | RESULT,
+            on=_LISTS,
+        ),
+    ),
+)

@@ -1,0 +1,150 @@
+"""Opening a subscription. What it then carries takes a tool call to bring about."""
+
+from collections.abc import AsyncIterator
+
+from lockstep_checker.rule import EXCHANGES, Stage, Verdict, Verdicts, breach, probe, watch
+from lockstep_checker.run import Run
+from lockstep_checker.spec import facts
+from lockstep_checker.spec.params import SubscriptionFilter
+from lockstep_checker.spec.shapes import misfit
+from lockstep_checker.wire.codec import ABSENT, Json, as_object, dig, same_id, show
+from lockstep_checker.wire.exchange import Exchange
+
+_NOT_SERVED = "the server does not serve subscriptions/listen"
+_FEATURES = ("tools", "prompts", "resources")
+CHANGE_NOTIFICATIONS = (
+    *(f"notifications/{feature}/list_changed" for feature in _FEATURES),
+    "notifications/resources/updated",
+    "notifications/tasks",
+)
+
+
+def _filters(run: Run) -> list[Json]:
+    everything = {f"{feature}ListChanged": True for feature in _FEATURES}
+    return [{**everything, **run.surface.announcements}, {"toolsListChanged": True}, {}]
+
+
+async def _listen_briefly(run: Run) -> None:
+    for wanted in _filters(run):
+        listen = await run.send(run.draft(facts.LISTEN, {"notifications": wanted}), hasty=True)
+        if listen.is_served:
+            await run.send(run.plain())
+            await run.client.cancel(listen)
+
+
+def _of_subscription(exchange: Exchange) -> list[Json]:
+    """On stdio, what is not tagged may be anyone's, unless only a subscription carries it."""
+    return [
+        message
+        for message in exchange.others
+        if "method" in message
+        and (
+            exchange.request.is_http
+            or message["method"] in (facts.ACKNOWLEDGED, *CHANGE_NOTIFICATIONS)
+            or dig(message, "params", "_meta", facts.SUBSCRIPTION_KEY) is not None
+        )
+    ]
+
+
+@watch(
+    "MCP290",
+    "acknowledgment-not-first",
+    "subscribe.ack-first",
+    on=EXCHANGES,
+    title="A subscription does not begin with its acknowledgment",
+    fix=f"Send {facts.ACKNOWLEDGED} before anything else.",
+    needs=_NOT_SERVED,
+    traffic=(_listen_briefly,),
+)
+def acknowledgment_not_first(exchange: Exchange) -> Verdicts:
+    if not exchange.request.is_listen or not exchange.request.is_request or exchange.error:
+        return
+    if messages := _of_subscription(exchange):
+        first = messages[0]["method"]
+        yield None if first == facts.ACKNOWLEDGED else f"It began with {show(first)}."
+    elif exchange.result is not None:
+        yield "It was closed with a result, and never acknowledged."
+    elif exchange.is_stream and exchange.status == 200 and not exchange.abandoned:
+        yield "Its stream opened, and no acknowledgment came."
+
+
+@watch(
+    "MCP291",
+    "acknowledgment-shape",
+    "subscribe.ack-shape",
+    on=EXCHANGES,
+    title="An acknowledgment grants the wrong things",
+    fix="List in `notifications` only what was asked for and is supported.",
+    needs=_NOT_SERVED,
+    traffic=(_listen_briefly,),
+)
+def acknowledgment_shape(exchange: Exchange) -> Verdicts:
+    request = exchange.request
+    if not request.is_listen or request.oddities:
+        return
+    asked = as_object(request.params.get("notifications"))
+    for params in (
+        exchange.notifications(facts.ACKNOWLEDGED) if not misfit(asked, SubscriptionFilter) else ()
+    ):
+        granted = params.get("notifications", ABSENT)
+        if misfit(granted, SubscriptionFilter):
+            yield f"Its `notifications` is {show(granted)}."
+            continue
+        yield None
+        for key in (f"{feature}ListChanged" for feature in _FEATURES):
+            if granted.get(key) and not asked.get(key):
+                yield f"It grants {key}, which was not asked for."
+            elif granted.get(key) and request.surface.lacks(key.removesuffix("ListChanged")):
+                yield f"It grants {key}, though the server does not declare the feature."
+        if granted.get("resourceSubscriptions") and not asked.get("resourceSubscriptions"):
+            yield "It grants resourceSubscriptions, which were not asked for."
+
+
+@watch(
+    "MCP292",
+    "subscription-id",
+    "subscribe.id-tag",
+    on=EXCHANGES,
+    title="A subscription's notification lacks the right subscriptionId",
+    fix=f"Put the listen request's id, unchanged, under `{facts.SUBSCRIPTION_KEY}`.",
+    needs=_NOT_SERVED,
+    traffic=(_listen_briefly,),
+)
+def subscription_id(exchange: Exchange) -> Verdicts:
+    request = exchange.request
+    if not request.is_listen or not request.is_request or request.oddities:
+        return
+    for message in _of_subscription(exchange):
+        if message["method"] in (facts.ACKNOWLEDGED, *CHANGE_NOTIFICATIONS):
+            tag = as_object(dig(message, "params", "_meta")).get(facts.SUBSCRIPTION_KEY, ABSENT)
+            observed = f"In {message['method']} it is {show(tag)}, not {show(request.id)}."
+            yield None if same_id(tag, request.id) else observed
+
+
+@probe(
+    "MCP293",
+    "one-subscription-only",
+    "subscribe.concurrent",
+    title="A client cannot hold two subscriptions at once",
+    fix="Keep subscriptions by request id, not one for each client.",
+    needs="the server declares no listChanged or subscribe",
+    stage=Stage.CALLS,
+)
+async def one_subscription_only(run: Run) -> AsyncIterator[Verdict]:
+    params = {"notifications": run.surface.announcements}
+    if not params["notifications"]:
+        return
+    first = await run.send(run.draft(facts.LISTEN, params), hasty=True)
+    await run.send(run.plain())
+    if first.is_served and not first.is_over():
+        second = await run.send(run.draft(facts.LISTEN, params))
+        await run.send(run.plain())
+        if second.is_judged and not second.is_served:
+            second.is_explained = True
+            yield breach(f"A second subscription got {second.describe()}.", first, second)
+        elif (first.is_over() or first.notifications(facts.CANCELLED)) and not second.is_over():
+            yield breach("A second subscription ended the first.", second, first)
+        else:
+            yield None
+        await run.client.cancel(second)
+    await run.client.cancel(first)

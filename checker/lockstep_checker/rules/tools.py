@@ -1,0 +1,132 @@
+"""Tools, as far as they can be judged without running one."""
+
+import re
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+
+from lockstep_checker.draft import Draft
+from lockstep_checker.outcome import HANDLED, RESULT, error
+from lockstep_checker.request import Request
+from lockstep_checker.rule import BOTH, Row, Verdict, Verdicts, breach, probe, table, watch
+from lockstep_checker.rules.shaped import shape_rule
+from lockstep_checker.run import Run
+from lockstep_checker.spec import facts
+from lockstep_checker.spec.shapes import ListToolsResult
+from lockstep_checker.wire.codec import Json, dig, objects_in, show
+from lockstep_checker.wire.exchange import Exchange
+from lockstep_checker.wire.guard import MADE_UP
+
+NO_TOOLS = "the server lists no tools"
+
+
+def tools_in(exchange: Exchange) -> list[Json]:
+    return objects_in(dig(exchange.result, "tools"))
+
+
+def _names(exchange: Exchange) -> list[str]:
+    return [tool["name"] for tool in tools_in(exchange) if isinstance(tool.get("name"), str)]
+
+
+tools_list_shape = shape_rule(
+    "MCP202", "tools-list-shape", "tools.list-shape", "tools/list", ListToolsResult, NO_TOOLS
+)
+
+
+@watch(
+    "MCP203",
+    "tool-name-length",
+    "tools.name-length",
+    on="tools/list",
+    title="A tool's name is empty or too long",
+    fix="Use 1 to 128 characters.",
+    owner="application",
+    eras=BOTH,
+    since=facts.LEGACY_VERSION,
+    needs=NO_TOOLS,
+)
+def tool_name_length(exchange: Exchange) -> Verdicts:
+    for name in _names(exchange):
+        yield None if 0 < len(name) <= 128 else f"A tool's name has {len(name)} characters."
+
+
+@watch(
+    "MCP204",
+    "tool-name-characters",
+    "tools.name-characters",
+    on="tools/list",
+    title="A tool's name has characters that clients may not accept",
+    fix="Use only ASCII letters, digits, `_`, `-` and `.`.",
+    owner="application",
+    eras=BOTH,
+    since=facts.LEGACY_VERSION,
+    needs=NO_TOOLS,
+)
+def tool_name_characters(exchange: Exchange) -> Verdicts:
+    for name in _names(exchange):
+        yield f"A tool is called {show(name)}." if re.search(r"[^A-Za-z0-9_.-]", name) else None
+
+
+@probe(
+    "MCP205",
+    "tool-name-repeated",
+    "tools.name-unique",
+    title="Two tools have the same name",
+    fix="Give each tool a name of its own.",
+    owner="application",
+    eras=BOTH,
+    since=facts.LEGACY_VERSION,
+    needs=NO_TOOLS,
+)
+async def tool_name_repeated(run: Run) -> AsyncIterator[Verdict]:
+    seen: dict[str, Json] = {}
+    for page in run.surface.listings["tools/list"].pages:
+        counts = Counter(_names(page))
+        for tool in tools_in(page):
+            name = tool.get("name")
+            if isinstance(name, str):
+                # Pages may overlap, so a tool repeated on another page is the same tool.
+                is_repeated = counts[name] > 1 or seen.setdefault(name, tool) != tool
+                yield breach(f"{show(name)} is listed twice.", page) if is_repeated else None
+
+
+def is_unlisted(request: Request, method: str) -> bool:
+    listing = request.surface.listings.get(method)
+    if listing is None or not request.surface.declares(facts.CAPABILITY_OF[method]):
+        return False
+    return isinstance(request.name, str) and request.name not in listing.by_name
+
+
+def unknown_name_rows(kind: str, method: str, listed_by: str) -> tuple[Row, Row]:
+    """A name of ours surely does not exist; any other may belong to something unlisted."""
+
+    def witnesses(run: Run) -> Iterator[Draft]:
+        if run.surface.declares(facts.CAPABILITY_OF[method]):
+            yield run.draft(method, {"name": MADE_UP, "arguments": {}})
+
+    return (
+        Row(
+            f"A request for a {kind} that does not exist",
+            lambda request: is_unlisted(request, listed_by) and MADE_UP in request.name,
+            error(facts.INVALID_PARAMS),
+            witnesses,
+            on=(method,),
+        ),
+        Row(
+            f"A request for a {kind} that is not listed",
+            lambda request: is_unlisted(request, listed_by) and MADE_UP not in request.name,
+            HANDLED if kind == "tool" else error(facts.INVALID_PARAMS) | RESULT,
+            on=(method,),
+        ),
+    )
+
+
+unknown_tool = table(
+    "MCP207",
+    "unknown-tool",
+    "tools.unknown-tool",
+    title="Calling a tool that does not exist does not get -32602",
+    fix="Report an unknown tool as a protocol error; `isError` is for a tool that ran and failed.",
+    eras=BOTH,
+    needs="the server does not declare tools",
+    rows=unknown_name_rows("tool", "tools/call", "tools/list"),
+)

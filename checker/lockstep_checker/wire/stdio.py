@@ -1,0 +1,165 @@
+"""One stdio process: every frame on stdout is given to the exchange that it belongs to."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from lockstep_checker.spec.facts import CANCELLED, INVALID_REQUEST, PARSE_ERROR, SUBSCRIPTION_KEY
+from lockstep_checker.wire.codec import Json, dig, is_integer, same_id
+from lockstep_checker.wire.exchange import MAX_BYTES, Ending, Exchange, Frame
+from lockstep_checker.wire.lines import LineReader
+from lockstep_checker.wire.process import OnGone, Pipe, Reader
+
+_REMEMBERED = 256
+_WAIT_FOR_NEWLINE = 1.0
+
+
+class StdioChannel:
+    pipe: Pipe
+
+    def __init__(self) -> None:
+        self.gone = asyncio.Event()
+        self.ids_are_reliable = True
+        self._lines = LineReader()
+        self._by_id: dict[str, Exchange] = {}
+        self._by_token: dict[str, Exchange] = {}
+        self._recent: list[Exchange] = []
+        self._early: list[Frame] = []
+        self._flush_timer: asyncio.TimerHandle | None = None
+        self._omits_newlines = False
+
+    @classmethod
+    async def open(cls, connect: Callable[[Reader, OnGone], Awaitable[Pipe]]) -> "StdioChannel":
+        channel = cls()
+        channel.pipe = await connect(channel._read, channel._lose)
+        return channel
+
+    def begin(self, exchange: Exchange) -> None:
+        request = exchange.request
+        if "id" in request.message:
+            _remember(self._by_id, request.id, exchange)
+        if "progressToken" in request.meta:
+            _remember(self._by_token, request.meta["progressToken"], exchange)
+        self._recent.append(exchange)
+        del self._recent[:-_REMEMBERED]
+        while self._early:
+            exchange.receive(self._early.pop(0))
+        if self.gone.is_set():
+            exchange.end(Ending.DIED)
+        else:
+            self.pipe.write(request.sent.body + b"\n")
+
+    async def close(self) -> None:
+        self.gone.set()
+        for exchange in self._recent:
+            if not exchange.is_settled():
+                exchange.end(Ending.UNSENT, "no answer before we ended the process")
+        await self.pipe.stop()
+
+    def _lose(self, detail: str) -> None:
+        if self.gone.is_set():
+            return
+        self._deliver(self._lines.flush())
+        self.gone.set()
+        for exchange in self._recent:
+            if exchange.ending is Ending.OPEN and not exchange.is_settled():
+                exchange.end(Ending.DIED, detail)
+
+    def _read(self, chunk: bytes) -> None:
+        if self.gone.is_set():
+            return
+        self._deliver(self._lines.feed(chunk))
+        if self._flush_timer is not None:
+            self._flush_timer.cancel()
+        if self._lines.buffered > MAX_BYTES:
+            self._give_up()
+        elif self._lines.buffered:
+            wait = 0 if self._omits_newlines else _WAIT_FOR_NEWLINE
+            self._flush_timer = asyncio.get_running_loop().call_later(wait, self._flush)
+
+    def _flush(self) -> None:
+        if frames := self._lines.flush():
+            self._omits_newlines = True
+            self._deliver(frames)
+
+    def _give_up(self) -> None:
+        self.gone.set()
+        self._lines = LineReader()
+        for exchange in self._recent:
+            if not exchange.is_settled() or exchange is self._recent[-1]:
+                exchange.overflow()
+
+    def _deliver(self, frames: list[Frame]) -> None:
+        for frame in frames:
+            if not self._recent:
+                self._early = [*self._early[:_REMEMBERED], frame]
+                continue
+            owner = self._owner(frame.value) if frame.is_message else self._current()
+            owner.receive(frame)
+            if owner.ending is Ending.OBSTRUCTED:
+                self._give_up()
+                return
+            if owner.response is not None and owner.ending in (Ending.OPEN, Ending.SILENT):
+                owner.end(Ending.DONE)
+
+    def _owner(self, message: Json) -> Exchange:
+        if "method" not in message:
+            return self._asker(message)
+        params = message.get("params")
+        subscription = dig(params, "_meta", SUBSCRIPTION_KEY)
+        if subscription is None and message["method"] == CANCELLED:
+            subscription = dig(params, "requestId")
+        if subscription is not None and (owner := self._by_id.get(_key(subscription))):
+            return owner
+        token = dig(params, "progressToken")
+        if token is not None and (owner := self._by_token.get(_key(token))):
+            return owner
+        return self._current()
+
+    def _asker(self, response: Json) -> Exchange:
+        reply_id = response.get("id")
+        owner = None if reply_id is None else self._by_id.get(_key(reply_id))
+        if owner and (owner.response is None or same_id(owner.response.get("id"), reply_id)):
+            return self._unless_stale(owner)
+        waiting = [e for e in self._recent[-16:] if not e.is_settled()]
+        unread = dig(response, "error", "code") in (PARSE_ERROR, INVALID_REQUEST)
+        if reply_id is None and (unread or not waiting):
+            # An error about bad input may be overtaken by the answers to later requests.
+            for exchange in reversed(self._recent[-16:]):
+                if exchange.response is None and exchange.request.may_be_unread:
+                    return exchange
+        self.ids_are_reliable = False
+        if waiting:
+            return waiting[0]
+        silent = (e for e in reversed(self._recent) if e.ending is Ending.SILENT)
+        return next(silent, self._current())
+
+    def _unless_stale(self, owner: Exchange) -> Exchange:
+        """A mangled id may be that of an old request, and then is no second answer to it."""
+        if owner.response is not None and owner not in self._recent[-16:]:
+            return next((e for e in self._recent[-16:] if not e.is_settled()), owner)
+        return owner
+
+    def _current(self) -> Exchange:
+        for exchange in self._recent[-2:]:
+            if not exchange.is_settled():
+                return exchange
+        return self._recent[-1]
+
+
+def _key(identifier: Any) -> str:
+    """Loose on purpose, so that an id which comes back with another type finds its request."""
+    if isinstance(identifier, dict | list):
+        return type(identifier).__name__
+    return str(int(identifier) if is_integer(identifier) else identifier)
+
+
+def _remember(table: dict[str, Exchange], identifier: Any, exchange: Exchange) -> None:
+    key = _key(identifier)
+    table.pop(key, None)
+    table[key] = exchange
+    if len(table) > _REMEMBERED:
+        oldest = next(iter(table))
+        held = table.pop(oldest)
+        if held.request.is_listen and held.ending is Ending.OPEN and not held.abandoned:
+            table[oldest] = held
