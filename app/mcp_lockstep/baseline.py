@@ -1,5 +1,6 @@
 """Baselines: the findings that a project knows of, so that only new ones fail its build."""
 
+import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +11,6 @@ from msgspec.structs import replace
 
 from lockstep_checker.finding import Finding, Record
 from mcp_lockstep.files import FileError, cannot_write, read_json
-from mcp_lockstep.report.escape import json_document
 from mcp_lockstep.report.model import Report
 
 
@@ -73,11 +73,12 @@ def write_baseline(path: str | os.PathLike[str], *reports: Report) -> list[Entry
             if finding.baselined is None and finding.severity != "note"
         ]
     entries = sorted(set(entries), key=lambda each: (each.rule_id, each.cause or "", repr(each)))
-    document = json_document(msgspec.to_builtins(_File(schema_version=1, entries=entries)))
+    content = msgspec.to_builtins(_File(schema_version=1, entries=entries))
+    document = json.dumps(content, indent=2, ensure_ascii=False) + "\n"
     # The reasons are people's work, so a full disk must not cost them the old file.
     draft = path.resolve().with_name(f".{path.name}.{os.getpid()}")
     try:
-        draft.write_text(document, encoding="utf-8")
+        draft.write_bytes(document.encode(errors="backslashreplace"))
         draft.replace(path.resolve())
     except OSError as error:
         draft.unlink(missing_ok=True)

@@ -20,6 +20,7 @@ import click
 from lockstep_checker.settings import Settings, Tokens
 from lockstep_checker.spec.facts import LEGACY_VERSION, MODERN_VERSION
 from lockstep_checker.target import Target
+from mcp_lockstep.cli.completion import fixture_names
 from mcp_lockstep.cli.grouping import FILE, Decorator, claim, option_group
 from mcp_lockstep.targets.fixtures import Transport, fixture, settings_for
 from mcp_lockstep.targets.servers import http, stdio
@@ -155,7 +156,13 @@ _naming_options = option_group(
     click.option(
         "--start", metavar="CMD", help="Launch it, wait for it, and restart it if it dies."
     ),
-    click.option("--fixture", "fixture_name", metavar="FIXTURE", help="Target: a fixture of ours."),
+    click.option(
+        "--fixture",
+        "fixture_name",
+        metavar="FIXTURE",
+        shell_complete=fixture_names,
+        help="Target: a fixture of ours.",
+    ),
     click.option(
         "--transport",
         type=click.Choice(["stdio", "http"], case_sensitive=False),

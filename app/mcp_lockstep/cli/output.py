@@ -17,6 +17,7 @@ from mcp_lockstep.baseline import (
     read_baseline,
     write_baseline,
 )
+from mcp_lockstep.cli.completion import rule_ids
 from mcp_lockstep.cli.grouping import FILE, claim, option_group
 from mcp_lockstep.files import FileError, cannot_write, check_writable
 from mcp_lockstep.report import EXTENSIONS, Format, Style, render, wording
@@ -129,9 +130,15 @@ gate_options = option_group(
     "gate",
     _gate,
     click.option(
-        "--only", multiple=True, metavar="IDS", help="Only these rules: codes or names, by commas."
+        "--only",
+        multiple=True,
+        metavar="IDS",
+        shell_complete=rule_ids,
+        help="Only these rules: codes or names, by commas.",
     ),
-    click.option("--skip", multiple=True, metavar="IDS", help="All rules but these."),
+    click.option(
+        "--skip", multiple=True, metavar="IDS", shell_complete=rule_ids, help="All rules but these."
+    ),
     click.option(
         "--fail-on",
         type=click.Choice(get_args(FailOn), case_sensitive=False),

@@ -22,3 +22,7 @@ def schema() -> str:
             **msgspec.json.schema(Report),
         }
     )
+
+
+if __name__ == "__main__":
+    print(schema(), end="")

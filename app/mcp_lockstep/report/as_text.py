@@ -187,9 +187,10 @@ def _drill(page: Page, report: Report) -> None:
         page.heading(f"{step.name} (asked for by {basis})", tag=tag, tone=step.status)
         page.prose(step.reason, indent=5)
         if step.status == "fail" or page.style.verbose:
+            width = min(max((len(entry.replica) for entry in step.evidence), default=0), 24) + 15
             for entry in step.evidence:
                 when = f"{entry.at_ms:>8,} ms  {entry.replica}"
-                page.field(when, f"{entry.action} -> {entry.outcome}", width=max(len(when) + 2, 17))
+                page.field(when, f"{entry.action} -> {entry.outcome}", width=width)
         if step.fix and step.status == "fail":
             page.field("   fix", step.fix, width=8)
 

@@ -80,7 +80,10 @@ class Page:
             self._lines.append(f"    {first.ljust(room)} {bar} {second}".rstrip())
 
     def _beside(self, label: str, width: int, tone: str, lines: list[str]) -> None:
-        lead = "  " + self._paint(f"{one_line(label)} ".ljust(width), tone)
+        if len(label) >= width:
+            self.prose(label)
+            label = ""
+        lead = "  " + self._paint(one_line(label).ljust(width), tone)
         self._hang(lead, width + 2, lines)
 
     def _hang(self, lead: str, indent: int, lines: list[str]) -> None:
