@@ -18,9 +18,10 @@ def codes(report):
 
 
 def test_importing_the_package_imports_nothing_else():
-    code = "import sys, mcp_lockstep.pytest_plugin; print(*[m for m in sys.modules if 'lockstep' in m])"
+    code = "import sys, mcp_lockstep.pytest_plugin; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert sorted(loaded) == ["mcp_lockstep", "mcp_lockstep.pytest_plugin"]
+    ours = sorted(name for name in loaded if name.startswith(("mcp_lockstep", "lockstep_")))
+    assert ours == ["mcp_lockstep", "mcp_lockstep.pytest_plugin"]
 
 
 def test_every_public_name_exists_and_is_known_to_type_checkers():

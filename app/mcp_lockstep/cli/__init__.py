@@ -40,6 +40,25 @@ class CannotRun(click.ClickException):
     exit_code = 2
 
 
+class SectionOption(click.Option):
+    """An option that several commands share, which their help lists under a heading."""
+
+    def __init__(self, *arguments: Any, section: str, **attributes: Any) -> None:
+        super().__init__(*arguments, **attributes)
+        self.section = section
+
+
+class _Command(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (row := parameter.get_help_record(ctx)):
+                sections.setdefault(getattr(parameter, "section", "Options"), []).append(row)
+        for title, rows in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(rows, col_max=22)
+
+
 class _LazyGroup(click.Group):
     """Holds a stand-in for each command, which is all that help and completion need."""
 
@@ -50,9 +69,15 @@ class _LazyGroup(click.Group):
         if name is None:
             return None, None, rest
         command: click.Command = getattr(import_module(f"{__name__}.{name}"), name)
-        if all(parameter.name != "version" for parameter in command.params):
-            _version_option(command)
-        return name, command, rest
+        dressed = _Command(
+            name,
+            command.context_settings,
+            command.callback,
+            [*command.params],
+            command.help,
+            command.epilog,
+        )
+        return name, _version_option(dressed), rest
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)

@@ -8,12 +8,22 @@ from typing import Any
 
 import click
 
+from mcp_lockstep.cli import SectionOption
+
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+Member = Callable[..., Decorator]
 
 FILE = click.Path(path_type=Path, readable=False)
 
 
-def option_group(name: str, build: Callable[..., object], *options: Decorator) -> Decorator:
+def option(*declarations: str, **attributes: Any) -> Member:
+    """`click.option`, for `option_group`."""
+    return functools.partial(click.option, *declarations, cls=SectionOption, **attributes)
+
+
+def option_group(
+    section: str, name: str, build: Callable[..., object], *options: Member
+) -> Decorator:
     """A decorator that adds `options`, and passes `build(their values)` as the argument `name`."""
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -22,16 +32,16 @@ def option_group(name: str, build: Callable[..., object], *options: Decorator) -
             given = {key: values.pop(key) for key in inspect.signature(build).parameters}
             return command(*arguments, **values, **{name: build(**given)})
 
-        for option in reversed(options):
-            option(gather)
+        for member in reversed(options):
+            member(section=section)(gather)
         return gather
 
     return decorate
 
 
-def claim(path: Path, option: str) -> None:
+def claim(path: Path, flag: str) -> None:
     """Refuse one file named for two purposes, since one would overwrite the other."""
     claimed: dict[Path, str] = click.get_current_context().meta.setdefault(__name__, {})
     if path.resolve() in claimed and not path.is_char_device():
-        raise click.UsageError(f"{claimed[path.resolve()]} and {option} both name {path}")
-    claimed[path.resolve()] = option
+        raise click.UsageError(f"{claimed[path.resolve()]} and {flag} both name {path}")
+    claimed[path.resolve()] = flag

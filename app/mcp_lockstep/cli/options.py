@@ -21,7 +21,7 @@ from lockstep_checker.settings import Settings, Tokens
 from lockstep_checker.spec.facts import LEGACY_VERSION, MODERN_VERSION
 from lockstep_checker.target import Target
 from mcp_lockstep.cli.completion import fixture_names
-from mcp_lockstep.cli.grouping import FILE, Decorator, claim, option_group
+from mcp_lockstep.cli.grouping import FILE, Member, claim, option, option_group
 from mcp_lockstep.targets.fixtures import Transport, fixture, settings_for
 from mcp_lockstep.targets.servers import http, stdio
 
@@ -51,14 +51,14 @@ def _target(
     server: str | None,
 ) -> Target | None:
     kinds = {"--stdio": stdio_command, "--http": url, "--fixture": fixture_name, "--config": config}
-    chosen = [option for option, value in kinds.items() if value is not None]
+    chosen = [name for name, value in kinds.items() if value is not None]
     if len(chosen) > 1:
         raise click.UsageError(f"Name one target, not {' and '.join(chosen)}.")
     extras = dict(zip(_GOES_WITH, (cwd, env, header, start, transport, server), strict=True))
-    given = {*chosen, *(option for option, value in extras.items() if value)}
-    for option, partners in _GOES_WITH.items():
-        if chosen and option in given and given.isdisjoint(partners):
-            raise click.UsageError(f"{option} goes with {' or '.join(partners)}.")
+    given = {*chosen, *(name for name, value in extras.items() if value)}
+    for name, partners in _GOES_WITH.items():
+        if chosen and name in given and given.isdisjoint(partners):
+            raise click.UsageError(f"{name} goes with {' or '.join(partners)}.")
     variables, headers = dict(map(_variable, env)), [*map(parse_header, header)]
     if stdio_command is not None:
         return stdio(stdio_command, cwd=cwd, env=variables)
@@ -122,7 +122,7 @@ def _tool_arguments(text: str) -> tuple[str, dict[str, Any]]:
     return name.strip(), arguments
 
 
-def _token_option(kind: str, help: str) -> Decorator:
+def _token_option(kind: str, help: str) -> Member:
     def bare(_context: click.Context, _option: click.Parameter, token: str | None) -> str | None:
         words = (token or "").split()
         if len(words) > 1 and words[0].lower() == "bearer":
@@ -132,7 +132,7 @@ def _token_option(kind: str, help: str) -> Decorator:
         return words[0] if words else None
 
     variable = f"MCP_LOCKSTEP_{kind.upper().replace('-', '_')}_TOKEN"
-    return click.option(
+    return option(
         f"--{kind}-token",
         metavar="TOKEN",
         envvar=variable,
@@ -142,42 +142,38 @@ def _token_option(kind: str, help: str) -> Decorator:
 
 
 _naming_options = option_group(
+    "Target (name one)",
     "target",
     _target,
-    click.option(
-        "--stdio", "stdio_command", metavar="CMD", help="Target: the server that CMD starts."
-    ),
-    click.option("--cwd", metavar="DIR", type=click.Path(), help="The folder to start it in."),
-    click.option("--env", multiple=True, metavar="K=V", help="Add to its environment. Repeatable."),
-    click.option("--http", "url", metavar="URL", help="Target: the server at URL."),
-    click.option(
-        "-H", "--header", multiple=True, metavar="K:V", help="Send this header. Repeatable."
-    ),
-    click.option(
-        "--start", metavar="CMD", help="Launch it, wait for it, and restart it if it dies."
-    ),
-    click.option(
+    option("--stdio", "stdio_command", metavar="CMD", help="The server that CMD starts."),
+    option("--cwd", metavar="DIR", type=click.Path(), help="The folder to start it in."),
+    option("--env", multiple=True, metavar="K=V", help="Add to its environment. Repeatable."),
+    option("--http", "url", metavar="URL", help="The server at URL."),
+    option("-H", "--header", multiple=True, metavar="K:V", help="Send this header. Repeatable."),
+    option("--start", metavar="CMD", help="Launch it, wait for it, and restart it if it dies."),
+    option(
         "--fixture",
         "fixture_name",
         metavar="FIXTURE",
         shell_complete=fixture_names,
-        help="Target: a fixture of ours.",
+        help="One of our fixtures, such as modern+ping-served.",
     ),
-    click.option(
+    option(
         "--transport",
         type=click.Choice(["stdio", "http"], case_sensitive=False),
         help="The fixture's transport.  [default: stdio, unless it needs http]",
     ),
-    click.option(
-        "--config", type=FILE, metavar="FILE", help="Target: one in a client's JSON file."
+    option(
+        "--config", type=FILE, metavar="FILE", help="A server in a client's JSON configuration."
     ),
-    click.option("--server", metavar="NAME", help="Its name there, if the file has several."),
+    option("--server", metavar="NAME", help="Its name there, if the file has several."),
 )
 
 talking_options = option_group(
+    "Talking to it",
     "settings",
     _settings,
-    click.option(
+    option(
         "--timeout",
         type=_MILLISECONDS,
         default=round(Settings.timeout * 1000),
@@ -185,33 +181,33 @@ talking_options = option_group(
         show_default=True,
         help="How long a request may take.",
     ),
-    click.option(
+    option(
         "--start-timeout",
         type=_MILLISECONDS,
         metavar="MS",
         help="The same for the first answer; by default three times --timeout.",
     ),
-    click.option(
+    option(
         "--revision",
         type=click.Choice([MODERN_VERSION, LEGACY_VERSION]),
         default=MODERN_VERSION,
         show_default=True,
         help="The revision to judge by.",
     ),
-    click.option(
+    option(
         "--allow-tool",
         multiple=True,
         metavar="NAME",
         help="Let this tool run; no other does. Takes globs. Repeatable.",
     ),
-    click.option(
+    option(
         "--tool-args",
         multiple=True,
         metavar="NAME=JSON",
         help="Arguments for an allowed tool, in place of those made from its schema. Repeatable.",
     ),
-    click.option("--no-reads", is_flag=True, help="Read none of its resources and prompts."),
-    click.option(
+    option("--no-reads", is_flag=True, help="Read none of its resources and prompts."),
+    option(
         "--rate",
         type=click.FloatRange(0, min_open=True),
         metavar="N",

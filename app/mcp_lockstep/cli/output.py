@@ -18,7 +18,7 @@ from mcp_lockstep.baseline import (
     write_baseline,
 )
 from mcp_lockstep.cli.completion import rule_ids
-from mcp_lockstep.cli.grouping import FILE, claim, option_group
+from mcp_lockstep.cli.grouping import FILE, claim, option, option_group
 from mcp_lockstep.files import FileError, cannot_write, check_writable
 from mcp_lockstep.report import EXTENSIONS, Format, Style, render, wording
 from mcp_lockstep.report.assemble import FailOn, exit_code
@@ -111,47 +111,47 @@ def _ids(texts: Sequence[str]) -> list[str]:
 
 
 output_options = option_group(
+    "Output",
     "output",
     _output,
-    click.option(
+    option(
         "--format",
         type=click.Choice(_FORMATS, case_sensitive=False),
         help="The report's format.  [default: text, or what --output's extension says]",
     ),
-    click.option("-o", "--output", type=FILE, metavar="FILE", help="Write it here, not to stdout."),
-    click.option(
+    option("-o", "--output", type=FILE, metavar="FILE", help="Write it here, not to stdout."),
+    option(
         "--emit", multiple=True, metavar="FORMAT:FILE", help="Also write this file. Repeatable."
     ),
-    click.option("-v", "--verbose", is_flag=True, help="Show the wire traffic, and every rule."),
-    click.option("--no-color", is_flag=True, help="Use no colour; so does NO_COLOR."),
+    option("-v", "--verbose", is_flag=True, help="Show the wire traffic, and every rule."),
+    option("--no-color", is_flag=True, help="Use no colour; so does NO_COLOR."),
 )
 
 gate_options = option_group(
+    "Gate",
     "gate",
     _gate,
-    click.option(
+    option(
         "--only",
         multiple=True,
         metavar="IDS",
         shell_complete=rule_ids,
         help="Only these rules: codes or names, by commas.",
     ),
-    click.option(
+    option(
         "--skip", multiple=True, metavar="IDS", shell_complete=rule_ids, help="All rules but these."
     ),
-    click.option(
+    option(
         "--fail-on",
         type=click.Choice(get_args(FailOn), case_sensitive=False),
         default="error",
         show_default=True,
         help="The least severity that gives exit code 1.",
     ),
-    click.option(
+    option(
         "--baseline", type=FILE, metavar="FILE", help="Fail only on findings that are not in it."
     ),
-    click.option(
-        "--write-baseline", type=FILE, metavar="FILE", help="Record today's findings in it."
-    ),
+    option("--write-baseline", type=FILE, metavar="FILE", help="Record today's findings in it."),
 )
 
 

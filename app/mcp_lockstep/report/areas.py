@@ -8,8 +8,8 @@ from mcp_lockstep.report.model import Report
 # By what comes before the dot in a requirement's id.
 _AREAS = {
     "Messages": "rpc id error",
-    "Envelope and versions": "meta version discover caps stateless",
-    "Removed and deprecated": "removed deprecated",
+    "Envelope and versions": "meta version discover caps stateless dual-era",
+    "Old features": "removed deprecated",
     "stdio": "stdio",
     "HTTP": "http",
     "Routing headers": "header",
@@ -18,7 +18,7 @@ _AREAS = {
     "Prompts and completion": "prompts completion",
     "Paging and caching": "pagination cache",
     "Subscriptions": "subscribe",
-    "Progress, logs, cancelling": "progress logging cancel",
+    "Utilities": "progress logging cancel",
     "Round trips": "mrtr elicit sampling roots",
     "Tasks": "tasks",
     "Authorization": "auth authserver",

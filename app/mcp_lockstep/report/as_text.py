@@ -49,6 +49,9 @@ def _findings(page: Page, report: Report) -> None:
             _finding(page, finding, finding.severity)
     for finding in report.flaky or ():
         _finding(page, finding, "flaky")
+    if hint := wording.placeholders(report):
+        page.gap()
+        page.prose(hint, indent=0)
     if known := [finding for finding in report.findings if finding.baselined is not None]:
         page.heading("In the baseline")
         for finding in known:
@@ -216,6 +219,8 @@ def _verdict(page: Page, report: Report) -> None:
         page.prose(
             ". ".join(filter(None, [wording.score_line(report), wording.effort(report)])) + "."
         )
+    if not page.style.verbose and any(result.status == "skip" for result in report.results or ()):
+        page.prose("--verbose says what would let each skipped rule run.")
 
 
 def _comparison(page: Page, reports: Sequence[Report]) -> None:

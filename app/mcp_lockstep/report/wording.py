@@ -1,5 +1,6 @@
 """The sentences that the text, Markdown and HTML reports share."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -23,6 +24,7 @@ _GOOD_AND_BAD: dict[Command, tuple[str, str]] = {
 _STATUS_WORDS = {
     "pass": "passed",
     "fail": "failed",
+    "note": "noted",
     "skip": "skipped",
     "inconclusive": "inconclusive",
 }
@@ -86,8 +88,9 @@ def effort(report: Report) -> str:
 
 
 def _parts(report: Report) -> str:
+    if report.results:
+        return f"{counted(len(report.results), 'rule')}: {tally(rule_statuses(report).values())}"
     for noun, parts in (
-        ("rule", report.results),
         ("case", report.replayed),
         ("fixture run", report.matrix),
         ("step", report.steps),
@@ -95,6 +98,15 @@ def _parts(report: Report) -> str:
         if parts:
             return f"{counted(len(parts), noun)}: {tally(part.status for part in parts)}"
     return ""
+
+
+def rule_statuses(report: Report) -> dict[str, str]:
+    """Each rule's status. One that gave only a note did not fail anything."""
+    noted = {finding.rule_id for finding in report.findings if finding.severity == "note"}
+    return {
+        result.rule_id: "note" if result.rule_id in noted else result.status
+        for result in report.results or ()
+    }
 
 
 def tally(statuses: Iterable[str]) -> str:
@@ -140,6 +152,13 @@ def _an_upgrade_fixes(report: Report, finding: Finding) -> bool:
         and finding.remediation == "sdk"
         and finding.rule_id <= _LAST_MIGRATION_RULE
     )
+
+
+def placeholders(report: Report) -> str:
+    """Names the variables that stand for credentials in the reproduce commands."""
+    commands = " ".join(finding.reproduce for finding in report.findings)
+    names = dict.fromkeys(re.findall(r"\$\{(\w+)\}", commands))
+    return f"Before you reproduce a finding, set {', '.join(names)}." if names else ""
 
 
 def score_line(report: Report) -> str:

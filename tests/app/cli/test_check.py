@@ -46,7 +46,7 @@ def test_the_groups_help_imports_no_command():
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_command_has_examples_and_a_version(command):
-    assert f"mcp-lockstep {command}" in invoke(command, "--help").output.partition("Options:")[2]
+    assert f"mcp-lockstep {command}" in invoke(command, "--help").output.partition("--help")[2]
     assert invoke(command, "--version").output == invoke("--version").output
 
 
@@ -119,7 +119,7 @@ def test_one_run_writes_every_format_and_its_command_reproduces(tmp_path):
 
 def test_a_configured_server_reproduces(tmp_path):
     config = tmp_path / "my config.json"
-    entry = {"command": SERVE[0], "args": SERVE[1:], "env": {"KEY": SECRET, "ROOT": str(tmp_path)}}
+    entry = {"command": SERVE[0], "args": SERVE[1:], "env": {"KEY": SECRET}}
     config.write_text(json.dumps({"mcpServers": {"it's mine": entry}}))
     _, report = json_report("check", "--config", config, "--only", "MCP006")
     assert SECRET not in json.dumps(report)
@@ -152,6 +152,12 @@ def test_a_server_that_dies_is_unreachable_and_gets_no_baseline(tmp_path):
     assert "UNREACHABLE" in done.stdout
     assert "| no \\x1b[2J database" in done.stdout
     assert not any(tmp_path.iterdir())
+
+
+def test_a_command_that_cannot_start_still_gets_a_report():
+    done = invoke("check", "--stdio", "no-such-program", "--format", "json")
+    assert (done.exit_code, json.loads(done.stdout)["verdict"]) == (2, "unreachable")
+    assert "cannot start no-such-program" in done.stdout
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="this system has no /dev/full")

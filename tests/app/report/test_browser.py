@@ -13,7 +13,8 @@ from mcp_lockstep import render
 from tests.app import samples
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync", "--dump-dom"]
+FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
+--disable-component-update --disable-sync --dump-dom"""
 
 # The report allows no script of its own, so a page around it does the clicking.
 HARNESS = """<iframe style="width: 380px" srcdoc="%s"></iframe><script>
@@ -39,7 +40,13 @@ def test_the_page_filters_marks_and_fits_a_phone(tmp_path):
     harness = tmp_path / "harness.html"
     harness.write_text(HARNESS % html.escape(render(samples.one_of_each(), "html")))
     as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    command = [CHROMIUM, *FLAGS, *as_root, f"--user-data-dir={tmp_path}/profile", harness.as_uri()]
+    command = [
+        CHROMIUM,
+        *FLAGS.split(),
+        *as_root,
+        f"--user-data-dir={tmp_path}/profile",
+        harness.as_uri(),
+    ]
     done = subprocess.run(command, capture_output=True, text=True, timeout=180)
     if "No usable sandbox" in done.stderr:
         pytest.skip("this system does not let Chromium start its sandbox")

@@ -23,13 +23,19 @@ def as_the_shell_reads(target, **variables):
     ("typed", "words"),
     [
         ("  node   server.js ", ["node", "server.js"]),
-        ("""node "my dir/a.js" --name 'it is' a\\ b""", ["node", "my dir/a.js", "--name", "it is", "a b"]),
-        (r'"C:\Program Files\node.exe" C:\src\a.js', [r"C:\Program Files\node.exe", r"C:\src\a.js"]),
+        (
+            """node "my dir/a.js" --name 'it is' a\\ b""",
+            ["node", "my dir/a.js", "--name", "it is", "a b"],
+        ),
+        (
+            r'"C:\Program Files\node.exe" C:\src\a.js',
+            [r"C:\Program Files\node.exe", r"C:\src\a.js"],
+        ),
         ("run --colour #fff '&&'", ["run", "--colour", "#fff", "&&"]),
         ("cmd /c sh.cmd -c x", ["sh", "-c", "x"]),
         ("DEBUG=1 node a.js", ["node", "a.js"]),
     ],
-)  # fmt: skip
+)
 def test_a_command_is_split_as_it_was_meant(typed, words):
     assert list(stdio(typed).command) == words
 
