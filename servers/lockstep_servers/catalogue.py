@@ -37,6 +37,10 @@ class Entry:
     def name(self) -> str:
         return str(self.listing.get("name"))
 
+    @property
+    def key(self) -> tuple[type, str]:
+        return type(self), getattr(self, "uri", self.name)
+
 
 class Tool(Entry):
     @cached_property
@@ -74,10 +78,11 @@ class Template(Entry):
     def _pattern(self) -> tuple[re.Pattern[str], list[str]]:
         parts = re.split(r"\{([+#./;?&]?)([^{}]*)\}", self.uri)
         pattern = re.escape(parts[0])
-        for operator, literal in zip(parts[1::3], parts[3::3], strict=True):
-            # The bounds keep matching quick where several variables could take the same text.
-            pattern += "(.{0,2048})" if operator else "([^/?#]{1,2048})"
-            pattern += re.escape(literal)
+        for at in range(1, len(parts), 3):
+            variable = "(.*?)" if parts[at] else "([^/?#]+?)"
+            end = r"\Z" if at + 3 == len(parts) else ""
+            # Atomic, so that matching stays linear where variables could take the same text.
+            pattern += f"(?>{variable}{re.escape(parts[at + 2])}{end})"
         return re.compile(pattern), parts[2::3]
 
     def match(self, uri: str) -> dict[str, str] | None:
@@ -129,6 +134,11 @@ class Catalogue:
             (*self.templates, *(entry for entry in entries if isinstance(entry, Template))),
             (*self.prompts, *(entry for entry in entries if isinstance(entry, Prompt))),
         )
+
+    def merged(self, *entries: Entry) -> "Catalogue":
+        """As `plus`, but each entry takes the place of any that it would clash with."""
+        taken = {entry.key for entry in entries}
+        return self.without(lambda entry: entry.key in taken).plus(*entries)
 
     def without(self, unwanted: Callable[[Entry], bool]) -> "Catalogue":
         entries = (*self.tools, *self.resources, *self.templates, *self.prompts)

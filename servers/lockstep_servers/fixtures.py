@@ -25,6 +25,7 @@ from lockstep_servers.declaration import Declaration
 MODULES = (
     "variants",
     "faults.migration",
+    "hostile",
 )
 
 

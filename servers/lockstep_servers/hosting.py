@@ -1,13 +1,17 @@
 """An ASGI application on a real port, with uvicorn."""
 
+import asyncio
 import logging
 import socket
+import struct
 from collections.abc import Callable
 from typing import Protocol
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from lockstep_servers.plan import Receive, Scope, Send
+from lockstep_servers.wire import RESET
 
 
 class Hosted(Protocol):
@@ -29,6 +33,20 @@ def origin_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
+class _Protocol(HttpToolsProtocol):
+    """ASGI has no way to reset a connection, so each request's state is given one."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        def reset() -> None:
+            if not transport.is_closing():
+                raw = transport.get_extra_info("socket")
+                raw.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                transport.abort()
+
+        super().connection_made(transport)
+        self.app_state = {RESET: reset}
+
+
 class HttpServer(uvicorn.Server):
     """`run([listener])` blocks; `await serve([listener])` runs until `should_exit` is set."""
 
@@ -36,6 +54,7 @@ class HttpServer(uvicorn.Server):
         config = uvicorn.Config(
             app,
             interface="asgi3",
+            http=_Protocol,
             lifespan="off",
             ws="none",
             log_config=None,

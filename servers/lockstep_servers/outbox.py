@@ -84,8 +84,8 @@ class Outbox:
                 self._channel.send(encode(event), "method" not in event)
             case Raw(data):
                 self._channel.write(data)
-            case Close():
-                self._channel.abort()
+            case Close(reset):
+                self._channel.abort(reset)
             case Exit(code):
                 self._channel.exit(code)
 

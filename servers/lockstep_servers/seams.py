@@ -56,11 +56,8 @@ def change_catalogue(change: Callable[[Catalogue], Catalogue]) -> Seam:
 
 
 def offer(*entries: Entry) -> Seam:
-    """Add tools, resources, templates or prompts, in place of any of the same kind and name."""
-    taken = {(type(entry), entry.name) for entry in entries}
-    return change_catalogue(
-        lambda old: old.without(lambda entry: (type(entry), entry.name) in taken).plus(*entries)
-    )
+    """Add tools, resources, templates or prompts, in place of any of the same name or URI."""
+    return change_catalogue(lambda catalogue: catalogue.merged(*entries))
 
 
 def withdraw(unwanted: Callable[[Entry], bool]) -> Seam:

@@ -1,9 +1,5 @@
-"""The stdio transport: a connection that works on callbacks, and the process round it."""
+"""The stdio transport: a connection that works on callbacks, with no process of its own."""
 
-import asyncio
-import contextlib
-import os
-import signal
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -23,6 +19,7 @@ class StdioConnection:
         self.server = Server(config)
         self.state: dict[str, Any] = {}
         self.muted = False
+        self.reading = True
         self._write = write
         self._exit = exit
         self._closed = False
@@ -44,12 +41,13 @@ class StdioConnection:
 
     def eof(self) -> None:
         self.feed(b"\n")
-        if not self._closed:
+        if self.reading:
             self.server.react("eof", self._call())
 
     def close(self) -> None:
         """Stop at once, as a killed process would."""
         self._closed = self.muted = True
+        self.reading = False
         self.server.close()
 
     def write(self, data: bytes) -> None:
@@ -84,7 +82,7 @@ class StdioConnection:
                 self._partial.clear()
                 self._skipping = True
         for line in lines:
-            if line and not line.isspace() and not self._closed:
+            if line and not line.isspace() and self.reading:
                 self.server.receive(self._call(line))
 
     def _call(self, line: bytes = b"") -> Call:
@@ -115,53 +113,11 @@ class _Pipe(Channel):
     def write(self, data: bytes) -> None:
         self._connection.write(data)
 
-    def abort(self) -> None:
+    def abort(self, reset: bool = False) -> None:
         self._connection.muted = True
+
+    def stop_reading(self) -> None:
+        self._connection.reading = False
 
     def exit(self, code: int) -> None:
         self._connection.exit(code)
-
-
-async def serve_stdio(config: Config) -> int:
-    """Serve this process's own stdin and stdout, and return its exit status."""
-    loop = asyncio.get_running_loop()
-    status: asyncio.Future[int] = loop.create_future()
-
-    def finish(code: int) -> None:
-        if not status.done():
-            status.set_result(code)
-
-    def write(data: bytes) -> None:
-        try:
-            stdout.write(data)
-            stdout.flush()
-        except OSError:
-            finish(0)  # The client has gone.
-
-    def take(data: bytes) -> bool:
-        if data:
-            connection.feed(data)
-        else:
-            connection.eof()
-        return bool(data)
-
-    def readable() -> None:
-        if not take(os.read(0, 65536)):
-            loop.remove_reader(0)
-
-    async def read_in_thread() -> None:
-        while take(await asyncio.to_thread(os.read, 0, 65536)):
-            pass
-
-    with contextlib.suppress(BrokenPipeError), os.fdopen(1, "wb", closefd=False) as stdout:
-        connection = StdioConnection(config, write, finish)
-        try:
-            loop.add_reader(0, readable)
-            for number in (signal.SIGINT, signal.SIGTERM):
-                loop.add_signal_handler(number, finish, 0)
-        except (PermissionError, NotImplementedError):  # Files, and Windows, cannot be polled.
-            connection.server.spawn(read_in_thread())
-        await status
-        connection.server.end_streams()
-        connection.close()
-    return status.result()

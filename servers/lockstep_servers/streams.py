@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from lockstep_servers.call import Call
-from lockstep_servers.wire import Channel, Head
+from lockstep_servers.wire import RESET, Channel, Head
 
 SSE_HEADERS = {
     "content-type": "text/event-stream",
@@ -18,7 +18,7 @@ _KEPT_STREAMS = 32
 _KEPT_EVENTS = 128
 _KEPT_CONNECTIONS = 1024
 _BACKLOG_CHUNKS = 10_000
-_RETRY_MS = 100
+_PRIMING = b"retry: 100\ndata: \n\n"
 
 
 class Response:
@@ -102,10 +102,12 @@ class HttpChannel(Channel):
         if session and session.version >= "2025-11-25":
             if self.response.head is None:
                 self.open_stream()
-            self._event(b"retry: %d\ndata: \n\n" % _RETRY_MS)
+            self._event(_PRIMING)
             self.response.end()
 
-    def abort(self) -> None:
+    def abort(self, reset: bool = False) -> None:
+        if reset and self.call.http and RESET in self.call.http.scope.get("state", ()):
+            self.call.http.scope["state"][RESET]()
         if self.response.head is None:
             self._begin({"content-type": "application/json"})
         self.response.end(aborted=True)
@@ -131,7 +133,7 @@ class HttpChannel(Channel):
         if len(session.streams) > _KEPT_STREAMS:
             session.streams.popitem(last=False)
         if session.version >= "2025-11-25":  # Older clients would parse the empty data.
-            self._event(b"retry: %d\ndata: \n\n" % _RETRY_MS)
+            self._event(_PRIMING)
 
     def resume(self) -> bool:
         """Hand this response to the stream that `Last-Event-ID` names, if there is one."""

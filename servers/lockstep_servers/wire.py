@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+# The key, in the ASGI scope's state, of a function that resets the TCP connection.
+RESET = "mcp.reset"
+
 
 @dataclass(frozen=True)
 class Raw:
@@ -23,6 +26,8 @@ class Delay:
 @dataclass(frozen=True)
 class Close:
     """Cuts the HTTP response off unfinished; on stdio, nothing is ever written again."""
+
+    reset: bool = False  # With a TCP reset, where there is a socket.
 
 
 @dataclass(frozen=True)
@@ -70,8 +75,11 @@ class Channel:
     def pause(self) -> None:
         """Close the connection, if the client can resume the stream on another."""
 
-    def abort(self) -> None:
+    def abort(self, reset: bool = False) -> None:
         """Cut the connection."""
+
+    def stop_reading(self) -> None:
+        """Take no more input, and so never see its end."""
 
     def exit(self, code: int) -> None:
         """End the process."""

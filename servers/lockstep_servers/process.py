@@ -1,0 +1,79 @@
+"""A stdio connection on this process's own standard streams."""
+
+import asyncio
+import os
+import signal
+import threading
+
+from lockstep_servers.config import Config
+from lockstep_servers.stdio import StdioConnection
+
+_CHUNK = 65536
+
+
+class _Process:
+    def __init__(self, config: Config) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._status: asyncio.Future[int] = self._loop.create_future()
+        self._connection = StdioConnection(config, self._write, self._finish)
+
+    async def run(self) -> int:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._interrupted)
+        try:
+            self._loop.add_reader(0, self._readable)
+        except (PermissionError, NotImplementedError):  # Files, and Windows, cannot be polled.
+            self._connection.server.spawn(self._read_in_thread())
+        status = await self._status
+        self._connection.server.end_streams()
+        self._connection.close()
+        return status
+
+    def _finish(self, status: int) -> None:
+        if not self._status.done():
+            self._status.set_result(status)
+
+    def _interrupted(self, *_: object) -> None:
+        self._loop.call_soon_threadsafe(self._finish, 0)
+        # The loop may be stuck in a write to a client that has stopped reading.
+        last_resort = threading.Timer(1, os._exit, [1])
+        last_resort.daemon = True
+        last_resort.start()
+
+    def _write(self, data: bytes) -> None:
+        try:
+            while data:
+                data = data[os.write(1, data) :]
+        except OSError:
+            self._finish(0)  # The client has gone.
+
+    def _take(self, data: bytes) -> bool:
+        if data:
+            self._connection.feed(data)
+        else:
+            self._connection.eof()
+        return bool(data) and self._connection.reading
+
+    def _readable(self) -> None:
+        if not self._take(_read()):
+            self._loop.remove_reader(0)
+
+    async def _read_in_thread(self) -> None:
+        while self._take(await asyncio.to_thread(_read)):
+            pass
+
+
+def _read() -> bytes:
+    try:
+        return os.read(0, _CHUNK)
+    except OSError:  # Such as a reset, where stdin is a socket.
+        return b""
+
+
+def serve_stdio(config: Config) -> int:
+    """Serve until the input ends or a signal comes, and return the exit status."""
+
+    async def run() -> int:
+        return await _Process(config).run()
+
+    return asyncio.run(run())
