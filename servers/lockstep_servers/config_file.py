@@ -194,6 +194,8 @@ def _complete(listing: Json, kind: type[Entry]) -> None:
     """Fill in what the protocol requires, and refuse what would make the server break it."""
     if kind is Tool:
         listing["inputSchema"] = {"type": "object", **listing.get("inputSchema", {})}
+        if listing["inputSchema"]["type"] != "object":
+            raise FixtureError('inputSchema: type must be "object"')
     for key in _SCHEMAS.keys() & listing.keys():
         with _at(key):
             validator(listing[key])
