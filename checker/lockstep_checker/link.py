@@ -194,7 +194,7 @@ class Link:
         process = self._keep(await Process.start(command, None, lambda _: None))
         deadline = time.monotonic() + self.settings.first_answer_timeout
         while not await self._is_listening():
-            if process.has_failed or time.monotonic() > deadline:
+            if process.exit_code or time.monotonic() > deadline:
                 return False
             await asyncio.sleep(0.01)
         return True

@@ -75,8 +75,8 @@ class Process(asyncio.SubprocessProtocol):
         return whole.decode(errors="replace")
 
     @property
-    def has_failed(self) -> bool:
-        return bool(self._transport.get_returncode())
+    def exit_code(self) -> int | None:
+        return self._transport.get_returncode()
 
     @property
     def pid(self) -> int:

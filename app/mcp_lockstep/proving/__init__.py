@@ -1,0 +1,1 @@
+"""`prove`: does each rule fire on its broken fixtures, and on nothing else?"""
