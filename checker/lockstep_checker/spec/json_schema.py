@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import unquote
 
 DEFAULT_DIALECT = "2020-12"
 _DIALECTS = {
@@ -18,7 +19,10 @@ _CANONICAL = {
 _ONE = "additionalProperties unevaluatedProperties propertyNames items additionalItems"
 _ONE += " unevaluatedItems contains not if then else contentSchema"
 _HOLDS_SCHEMAS = (*_ONE.split(), "prefixItems", "allOf", "anyOf", "oneOf")
-_MAPS_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+_MAPS_SCHEMAS = (
+    *("properties", "patternProperties", "dependentSchemas", "dependencies"),
+    *("$defs", "definitions"),
+)
 
 Path = tuple[str, ...]
 
@@ -45,6 +49,22 @@ def schema_fault(schema: dict[str, Any]) -> str | None:
     except (ValueError, RecursionError):
         pass  # It is past the validator's limits, which is no fault of the schema.
     return None
+
+
+def resolve(root: dict[str, Any], reference: Any) -> Any:
+    """What a `$ref` within the document points to, or None."""
+    if not isinstance(reference, str) or not reference.startswith("#"):
+        return None
+    anchor, *steps = unquote(reference[1:]).split("/")
+    if anchor:
+        return next((node for _, node in subschemas(root) if node.get("$anchor") == anchor), None)
+    found: Any = root
+    for step in steps:
+        if isinstance(found, list):
+            found = {str(index): item for index, item in enumerate(found)}
+        key = step.replace("~1", "/").replace("~0", "~")
+        found = found.get(key) if isinstance(found, dict) else None
+    return found
 
 
 def subschemas(schema: Any) -> Iterator[tuple[Path, dict[str, Any]]]:

@@ -1,0 +1,160 @@
+"""Calls the allowed tools, and follows their round trips. Rules that use this go in Stage.CALLS."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from lockstep_checker.answers import FULL_CAPABILITIES, answer_all
+from lockstep_checker.arguments import arguments_for
+from lockstep_checker.client import Client
+from lockstep_checker.run import Run
+from lockstep_checker.spec.mirrored import mirrored
+from lockstep_checker.wire.codec import Json, as_object
+from lockstep_checker.wire.exchange import Ending, Exchange
+
+MOST_TOOLS = 100
+MOST_ROUNDS = 6
+_TIMEOUTS_A_PASS = 3
+_QUICK = 1.0
+_AT_ONCE = 4
+
+
+def is_interim(exchange: Exchange) -> bool:
+    return as_object(exchange.result).get("resultType") == "input_required"
+
+
+def has_succeeded(exchange: Exchange) -> bool:
+    result = exchange.result
+    if result is None or result.get("isError"):
+        return False
+    return result.get("resultType") not in ("input_required", "task")
+
+
+def asked_in(exchange: Exchange) -> Json:
+    """The `inputRequests` of an input_required result."""
+    return as_object(as_object(exchange.result).get("inputRequests") if is_interim(exchange) else 0)
+
+
+def plain_params(exchange: Exchange) -> Json:
+    """What a request asked for, less its `_meta` and all that belongs to a retry."""
+    params = exchange.request.params
+    return {k: v for k, v in params.items() if k not in ("_meta", "inputResponses", "requestState")}
+
+
+def retry_params(interim: Exchange) -> Json:
+    """The params of the retry that answers everything."""
+    result, params = as_object(interim.result), plain_params(interim)
+    if asked := asked_in(interim):
+        params["inputResponses"] = answer_all(asked)
+    if isinstance(result.get("requestState"), str):
+        params["requestState"] = result["requestState"]
+    return params
+
+
+@dataclass(frozen=True)
+class Trip:
+    """A request and its retries."""
+
+    rounds: tuple[Exchange, ...]
+
+    @property
+    def first(self) -> Exchange:
+        return self.rounds[0]
+
+    @property
+    def last(self) -> Exchange:
+        return self.rounds[-1]
+
+    def is_quick(self, run: Run) -> bool:
+        """Whether it was answered soon enough to be worth making again."""
+        limit = max(_QUICK, run.link.patience)
+        return all(e.response is not None and e.seconds < limit for e in self.rounds)
+
+
+async def send(
+    client: Client, method: str, params: Json, capabilities: Json = FULL_CAPABILITIES
+) -> Exchange:
+    """One request, which is cancelled if it outlasts the timeout."""
+    exchange = await client.send(client.draft(method, params, capabilities))
+    if method == "tools/call" and exchange.ending is Ending.SILENT:
+        await client.cancel(exchange)
+    return exchange
+
+
+async def follow(
+    client: Client,
+    method: str,
+    params: Json,
+    capabilities: Json = FULL_CAPABILITIES,
+    meta: Callable[[], Json] = dict,
+) -> Trip:
+    """Make a request, and answer what it asks for a few rounds. `meta` is made for each round."""
+    rounds: list[Exchange] = []
+    while len(rounds) < MOST_ROUNDS and (not rounds or is_interim(rounds[-1])):
+        params = retry_params(rounds[-1]) if rounds else params
+        extra = {"_meta": made} if (made := meta()) else {}
+        rounds.append(await send(client, method, {**params, **extra}, capabilities))
+    return Trip(tuple(rounds))
+
+
+def tool_params(run: Run, name: str) -> Json:
+    return {"name": name, "arguments": arguments_for(run.surface.tools[name], run.settings)}
+
+
+def with_progress(run: Run) -> Callable[[], Json]:
+    """A `meta` that asks for progress, with tokens of both types that are unlike any id."""
+
+    def meta() -> Json:
+        number = next(run.link.ids)
+        return {"progressToken": f"progress-{number}" if number % 2 else -number}
+
+    return meta
+
+
+def chosen_tools(run: Run) -> list[str]:
+    """The allowed tools. Past the limit, those that the user named or that offer more to check."""
+    tools, settings = run.allowed_tools, run.settings
+
+    def is_plain(name: str) -> tuple[bool, bool]:
+        is_named = name in settings.allow_tools or name in settings.tool_arguments
+        return not is_named, "outputSchema" not in tools[name] and not any(mirrored(tools[name]))
+
+    kept = set(sorted(tools, key=is_plain)[:MOST_TOOLS])
+    return [name for name in tools if name in kept]
+
+
+async def call_tools(
+    run: Run,
+    client: Client,
+    names: Iterable[str],
+    capabilities: Json = FULL_CAPABILITIES,
+    meta: Callable[[], Json] = dict,
+) -> dict[str, Trip]:
+    """One trip for each tool. Once a few timeouts have passed, no more are begun."""
+    names = list(names)
+    waiting, trips = iter(names), {}
+    deadline = time.monotonic() + _TIMEOUTS_A_PASS * run.settings.timeout
+
+    async def work() -> None:
+        for name in waiting:
+            if time.monotonic() < deadline:
+                params = tool_params(run, name)
+                trips[name] = await follow(client, "tools/call", params, capabilities, meta)
+
+    await asyncio.gather(*(work() for _ in range(_AT_ONCE)))
+    return {name: trips[name] for name in names if name in trips}
+
+
+async def call_each_tool(run: Run) -> dict[str, Trip]:
+    """For `run.once`: each allowed tool, on the main conversation, asking for progress.
+
+    A modern request declares every capability. A legacy session has those of its handshake.
+    """
+    return await call_tools(run, run.client, chosen_tools(run), meta=with_progress(run))
+
+
+async def quick_tools(run: Run) -> dict[str, Trip]:
+    """The part of `call_each_tool` that later scenarios can afford to repeat."""
+    trips = await run.once(call_each_tool)
+    return {name: trip for name, trip in trips.items() if trip.is_quick(run)}

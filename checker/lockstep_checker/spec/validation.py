@@ -1,0 +1,159 @@
+"""Validates a value against a server's schema, or declines to when that could take long.
+
+The validator is native code that cannot be interrupted, so the work is counted beforehand.
+"""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NoReturn
+
+from lockstep_checker.spec.json_schema import dialect_of, resolve, subschemas
+
+_MOST_STEPS = 50_000
+_MOST_PATTERNS = 200
+_MOST_UNEVALUATED = 4
+_LARGEST_REGEX = 2**19
+_CHARACTERS_A_STEP = 50
+_IN_PLACE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
+_FOR_MEMBERS = ("additionalProperties", "unevaluatedProperties", "propertyNames")
+_FOR_ITEMS = ("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains")
+_VALIDATORS = {
+    "2020-12": "Draft202012Validator",
+    "2019-09": "Draft201909Validator",
+    "draft-07": "Draft7Validator",
+    "draft-06": "Draft6Validator",
+    "draft-04": "Draft4Validator",
+}
+
+
+@dataclass(frozen=True)
+class Violation:
+    """It holds nothing of the value, which may be private."""
+
+    keyword: str
+    path: tuple[str | int, ...]
+    rule: Any
+    """The keyword's value in the schema; for `required`, the missing name."""
+
+    def __str__(self) -> str:
+        place = "/".join(map(str, self.path))
+        return f"{f'`{place}`' if place else 'the top level'} breaks `{self.keyword}`"
+
+
+def violations(schema: Any, value: Any, dialect: str | None = None) -> list[Violation] | None:
+    """The first few ways in which a value breaks a schema. None if that cannot be told."""
+    dialect = dialect or (dialect_of(schema) if isinstance(schema, dict) else None)
+    if dialect is None:
+        return None
+    try:
+        validator = _compiled(json.dumps(schema), dialect)
+        if validator is None or not _is_cheap_to_apply(schema, value):
+            return None
+        errors = zip(range(10), validator.iter_errors(value), strict=False)
+        return [_described(schema, error) for _, error in errors]
+    except (ValueError, RecursionError):
+        return None
+
+
+def _described(schema: dict[str, Any], error: Any) -> Violation:
+    steps = [str(step).replace("~", "~0").replace("/", "~1") for step in error.schema_path]
+    keyword = steps[-1] if steps else "false"
+    rule = error.kind.property if keyword == "required" else resolve(schema, "#/" + "/".join(steps))
+    return Violation(keyword, tuple(error.instance_path), rule)
+
+
+def _refuse_to_fetch(uri: str) -> NoReturn:
+    raise ValueError(f"{uri} is outside the schema")
+
+
+@lru_cache(maxsize=256)
+def _compiled(text: str, dialect: str) -> Any:
+    import jsonschema_rs
+
+    schema = json.loads(text)
+    if not _is_cheap_to_compile(schema):
+        return None
+    schema.pop("$schema", None)
+    try:
+        return getattr(jsonschema_rs, _VALIDATORS[dialect])(
+            schema,
+            validate_formats=False,
+            retriever=_refuse_to_fetch,
+            # This engine runs in linear time, and refuses a pattern that needs backtracking.
+            pattern_options=jsonschema_rs.RegexOptions(size_limit=_LARGEST_REGEX),
+        )
+    except (ValueError, jsonschema_rs.ReferencingError):
+        return None
+
+
+def _is_cheap_to_compile(root: dict[str, Any]) -> bool:
+    """Follows every chain of references, as a compiler that inlines them would."""
+    steps = patterns = unevaluated = 0
+    targets: dict[str, Any] = {}
+    pending: list[tuple[Any, frozenset[str]]] = [(root, frozenset("#"))]
+    while pending:
+        schema, followed = pending.pop()
+        for _, node in subschemas(schema):
+            steps += 1 + len(followed) // 10
+            patterns += ("pattern" in node) + len(_values(node.get("patternProperties")))
+            unevaluated += "unevaluatedProperties" in node or "unevaluatedItems" in node
+            if steps > _MOST_STEPS or _changes_scope(node, root):
+                return False
+            if "$ref" in node and (reference := str(node["$ref"])) not in followed:
+                if reference not in targets:
+                    targets[reference] = resolve(root, reference)
+                if targets[reference] is None or len(targets) > _MOST_PATTERNS:
+                    return False
+                pending.append((targets[reference], followed | {reference}))
+    return patterns <= _MOST_PATTERNS and unevaluated <= _MOST_UNEVALUATED
+
+
+def _changes_scope(node: dict[str, Any], root: dict[str, Any]) -> bool:
+    """References under these keywords may lead elsewhere than `resolve` says."""
+    has_own_base = node is not root and ("$id" in node or "id" in node)
+    return has_own_base or "$dynamicRef" in node or "$recursiveRef" in node
+
+
+def _is_cheap_to_apply(root: dict[str, Any], value: Any) -> bool:
+    steps = 0
+    targets: dict[str, Any] = {}
+    pending = [(root, value)]
+    while pending:
+        node, part = pending.pop()
+        steps += 1
+        if isinstance(node, list):
+            pending += [(item, part) for item in node]
+        elif isinstance(node, dict):
+            if "$ref" in node:
+                if (reference := str(node["$ref"])) not in targets:
+                    targets[reference] = resolve(root, reference)
+                pending.append((targets[reference], part))
+            if isinstance(part, str) and "pattern" in node:
+                steps += len(part) // _CHARACTERS_A_STEP
+            pending += _applied(node, part)
+        if steps + len(pending) > _MOST_STEPS:
+            return False
+    return True
+
+
+def _applied(node: dict[str, Any], part: Any) -> Iterator[tuple[Any, Any]]:
+    """At least every subschema that a validator applies, with the part that it is applied to."""
+    yield from ((node[key], part) for key in _IN_PLACE if key in node)
+    if isinstance(part, list):
+        yield from ((node[key], item) for key in _FOR_ITEMS if key in node for item in part)
+    elif isinstance(part, dict):
+        yield _values(node.get("dependentSchemas")) + _values(node.get("dependencies")), part
+        shared = [node[key] for key in _FOR_MEMBERS if key in node]
+        shared += _values(node.get("patternProperties"))
+        named = node["properties"] if isinstance(node.get("properties"), dict) else {}
+        for key, member in part.items():
+            if key in named:
+                yield named[key], member
+            if shared:
+                yield shared, member
+
+
+def _values(members: Any) -> list[Any]:
+    return list(members.values()) if isinstance(members, dict) else []
