@@ -30,28 +30,35 @@ def append(variable: str, text: str) -> None:
         file.write(text)
 
 
-def main() -> int:
-    folder = Path(tempfile.mkdtemp(prefix="mcp-report-", dir=os.environ["RUNNER_TEMP"]))
-    report, summary = folder / "report.json", folder / "summary.md"
-    append("GITHUB_OUTPUT", "ready=false\n")
+def run(*emits: str) -> int:
     try:
-        words = [*arguments(), f"--emit=json:{report}", f"--emit=markdown:{summary}"]
+        words = [*arguments(), *emits]
     except ValueError as error:
         print(f"Error: cannot read the inputs: {error}", file=sys.stderr)
         return 2
     # The server inherits this environment, and has no need of the inputs.
     env = {name: value for name, value in os.environ.items() if not name.startswith("INPUT_")}
-    code = subprocess.call([sys.executable, "-P", "-m", "mcp_lockstep", *words], env=env)
-    if report.exists():
-        result = json.loads(report.read_bytes())
-        outputs = {
-            "ready": json.dumps(result["ready"]),
-            "verdict": result["verdict"],
-            "errors": result["summary"]["errors"],
-            "warnings": result["summary"]["warnings"],
-            "report": report,
-        }
-        append("GITHUB_OUTPUT", "".join(f"{name}={value}\n" for name, value in outputs.items()))
+    return subprocess.call([sys.executable, "-P", "-m", "mcp_lockstep", *words], env=env)
+
+
+def outputs(report: Path) -> dict[str, object]:
+    if not report.exists():
+        return {"ready": "false"}
+    result = json.loads(report.read_bytes())
+    return {
+        "ready": json.dumps(result["ready"]),
+        "verdict": result["verdict"],
+        "errors": result["summary"]["errors"],
+        "warnings": result["summary"]["warnings"],
+        "report": report,
+    }
+
+
+def main() -> int:
+    folder = Path(tempfile.mkdtemp(prefix="mcp-report-", dir=os.environ["RUNNER_TEMP"]))
+    report, summary = folder / "report.json", folder / "summary.md"
+    code = run(f"--emit=json:{report}", f"--emit=markdown:{summary}")
+    append("GITHUB_OUTPUT", "".join(f"{name}={value}\n" for name, value in outputs(report).items()))
     if summary.exists() and given("step-summary").lower() != "false":
         append("GITHUB_STEP_SUMMARY", summary.read_text(encoding="utf-8"))
     return code

@@ -59,6 +59,8 @@ def _verdict(report: Report) -> Iterator[str]:
     facts = [wording.score_line(report), wording.effort(report)]
     about = f"{inline(report.target)} ({inline(wording.setting(report))})"
     yield f"**Target:** {about}. {'. '.join(filter(None, facts))}."
+    if nothing_new := wording.nothing_new(report):
+        yield nothing_new
     lines = [f"- **Problem:** {inline(problem)}" for problem in report.problems or ()]
     lines += [f"- **For {owner}:** {text}" for owner, text in wording.advice(report)]
     if lines:

@@ -38,8 +38,8 @@ def render(reports: Sequence[Report], style: Style) -> str:
 
 def finding_text(finding: Finding) -> str:
     """One finding with its traffic, for formats that hold plain text."""
-    page = Page(Style(verbose=True))
-    _finding(page, finding, finding.severity)
+    page = Page(Style())
+    _finding(page, finding, finding.severity, with_traffic=True)
     return str(page)
 
 
@@ -59,14 +59,14 @@ def _findings(page: Page, report: Report) -> None:
             page.field(finding.rule_id, finding.title + reason)
 
 
-def _finding(page: Page, finding: Finding, tag: str) -> None:
+def _finding(page: Page, finding: Finding, tag: str, with_traffic: bool = False) -> None:
     page.heading(wording.finding_title(finding), tag=tag, tone=tag)
     if tag == "note" and not page.style.verbose:
         page.prose(clip(finding.observed, _LONGEST_PROSE))
         return
     found, *rest = wording.labelled(finding)
     page.field(found[0], clip(found[1], _LONGEST_PROSE))
-    if finding.case or finding.reference or page.style.verbose:
+    if with_traffic or finding.case or finding.reference or page.style.verbose:
         _steps(page, finding.evidence, finding.reference or [])
     for label, text in rest:
         page.field(label, clip(text, _LONGEST_PROSE))
@@ -212,6 +212,8 @@ def _verdict(page: Page, report: Report) -> None:
     page.heading(detail, tag=headline, tone=report.verdict)
     for problem in report.problems or ():
         page.prose(clip(problem, _LONGEST_PROSE))
+    if nothing_new := wording.nothing_new(report):
+        page.prose(nothing_new)
     advice = wording.advice(report)
     for owner, text in advice:
         page.field(owner, text, width=max(len(name) for name, _ in advice) + 2, tone="")

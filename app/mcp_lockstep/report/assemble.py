@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from lockstep_checker.finding import Finding, Severity
 from mcp_lockstep import __version__
+from mcp_lockstep.report.hints import url_hints
 from mcp_lockstep.report.model import SCHEMA_VERSION, Command, Report, Summary, Tool, Verdict
 
 FailOn = Literal["error", "warning", "never"]
@@ -51,6 +52,7 @@ def assemble(
     `target` must be masked already. `problems` say why the run is incomplete, or with
     `unreachable` why it never began. `sections` are the command's own fields of `Report`.
     """
+    hints = url_hints(target, problems) if unreachable else []
     draft = Report(
         schema_version=SCHEMA_VERSION,
         tool=Tool(name="mcp-lockstep", version=__version__),
@@ -65,7 +67,7 @@ def assemble(
         verdict="incomplete",
         summary=_summarise([], checks=0),
         findings=list(findings),
-        problems=list(problems) or None,
+        problems=[*problems, *hints] or None,
         stderr=stderr or None,
         **sections,
     )

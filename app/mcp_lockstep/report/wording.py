@@ -154,6 +154,12 @@ def _an_upgrade_fixes(report: Report, finding: Finding) -> bool:
     )
 
 
+def nothing_new(report: Report) -> str:
+    """Why a server that is not ready can still pass the build."""
+    excused = [each.baselined is not None for each in report.findings if each.severity == "error"]
+    return "No error is new: the baseline has them all." if excused and all(excused) else ""
+
+
 def placeholders(report: Report) -> str:
     """Names the variables that stand for credentials in the reproduce commands."""
     commands = " ".join(finding.reproduce for finding in report.findings)

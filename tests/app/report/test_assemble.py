@@ -59,3 +59,16 @@ def test_an_upgrade_is_promised_only_to_a_legacy_server():
 def test_no_change_is_not_promised_when_the_application_has_a_finding():
     own = finding("MCP013", remediation="application")
     assert "no change" not in render(report("check", finding(), own, era="legacy"))
+
+
+@pytest.mark.parametrize(
+    ("url", "problem", "hint"),
+    [
+        ("http://localhost:1/mcp/", "HTTP 404", "try http://localhost:1/mcp"),
+        ("http://localhost:1/", "HTTP 404", "use http://localhost:1/mcp"),
+        ("https://localhost:1/mcp", "[SSL: WRONG_VERSION_NUMBER]", "with http://"),
+        ("http://localhost:1/mcp", "HTTP 404", "HTTP 404"),
+    ],
+)
+def test_a_url_that_led_nowhere_gets_the_likely_cause(url, problem, hint):
+    assert report(target=url, problems=[problem], unreachable=True).problems[-1].endswith(hint)
