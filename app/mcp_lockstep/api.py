@@ -11,11 +11,12 @@ from lockstep_checker.rules import RULES, select
 from lockstep_checker.settings import Settings, Tokens
 from lockstep_checker.spec.facts import LEGACY_VERSION, MODERN_VERSION
 from lockstep_checker.target import AsgiApp, Target, TargetError
+from lockstep_servers.declaration import Declaration
 from mcp_lockstep.baseline import apply_baseline, read_baseline
 from mcp_lockstep.checking import check_report
 from mcp_lockstep.loop import run
 from mcp_lockstep.report.model import Report
-from mcp_lockstep.targets.fixtures import settings_for
+from mcp_lockstep.targets.fixtures import Transport, settings_for
 from mcp_lockstep.targets.servers import asgi, http, stdio
 
 P = ParamSpec("P")
@@ -67,7 +68,25 @@ async def check_async(
     return apply_baseline(await check_report(*_aim(target, talking), chosen), entries)
 
 
+async def prove_async(
+    only: Iterable[str] = (),
+    *,
+    transport: Transport | None = None,
+    rules: Iterable[Rule] = (),
+    faults: Iterable[Declaration] = (),
+) -> Report:
+    """Check that each fault trips exactly the rules that it declares.
+
+    `only` names fixtures, families of faults or rules. `rules` and `faults` are your own. With a
+    `transport`, the built-in fixtures run as real processes.
+    """
+    from mcp_lockstep.proving.matrix import prove_report
+
+    return await prove_report(_listed(only), transport, list(rules), list(faults))
+
+
 check = _blocking(check_async)
+prove = _blocking(prove_async)
 
 
 def _aim(given: TargetLike, talking: Talking) -> tuple[Target, Settings]:

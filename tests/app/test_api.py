@@ -1,5 +1,6 @@
 import asyncio
 import inspect
+import re
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ import pytest
 import mcp_lockstep
 from lockstep_servers.asgi import asgi_app
 from lockstep_servers.fixtures import load
+from tests.support import ROOT
 
 BROKEN = "modern+ping-served"
 
@@ -62,3 +64,15 @@ def test_the_callers_mistakes_raise():
         pass
     with pytest.raises(mcp_lockstep.TargetError, match="revision"):
         mcp_lockstep.check("server", revision="2024")
+
+
+EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
+def test_the_manuals_examples_run(example, tmp_path):
+    (tmp_path / "test_example.py").write_text(example)
+    runner = ["-m", "pytest", "-p", "mcp_lockstep.pytest_plugin"] if "def test_" in example else []
+    command = [sys.executable, *runner, "test_example.py"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr

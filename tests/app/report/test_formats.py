@@ -6,11 +6,13 @@ from xml.etree import ElementTree
 
 import jsonschema_rs
 import pytest
+from hypothesis import given, settings, strategies
 from markdown_it import MarkdownIt
 
 from mcp_lockstep import Style, read_reports, render
 from mcp_lockstep.report import Format
 from mcp_lockstep.report.as_json import schema
+from mcp_lockstep.report.as_markdown import table
 from tests.app import samples
 from tests.support import ROOT
 
@@ -149,3 +151,11 @@ def test_markdown_stays_within_a_step_summary():
     long = samples.with_text(samples.diff_report(samples.cause()), "x" * 20_000).findings[0]
     report = samples.report("diff", *[samples.cause(evidence=long.evidence)] * 1000)
     assert len(render(report, "markdown").encode()) < 2**20
+
+
+@settings(max_examples=300, derandomize=True, database=None, deadline=None)
+@given(strategies.lists(strategies.sampled_from([*"`\\|*_~[]()!& \na", "<b>", "``", "&lt;"])))
+def test_any_text_in_a_markdown_table_stays_in_its_cell_as_text(pieces):
+    page = as_html(table(["a", "b"], [["".join(pieces), "last"]]))
+    assert Tags(page).seen <= {"table", "thead", "tbody", "tr", "th", "td", "code"}
+    assert "<td>last</td>" in page
