@@ -9,7 +9,7 @@ from lockstep_checker.spec.facts import MODERN_VERSION
 
 @dataclass(frozen=True)
 class Tokens:
-    """Bearer tokens for the rules that need more than the target's own credentials."""
+    """What some authorization rules need, besides the target's own credentials."""
 
     other_user: str | None = None
     """As good as the main token, but for another user."""
@@ -18,6 +18,20 @@ class Tokens:
     """Good for another resource, from the same issuer."""
     low_scope: str | None = None
     """For the same user, with too little scope for some operation."""
+    mid_scope: str | None = None
+    """With the scopes of `low_scope` and more, but still too little for some operation."""
+    broad_scope: str | None = None
+    """With only a broader scope, which implies those of the main token."""
+    uppercase_audience: str | None = None
+    """As good as the main token, but asked for with the resource's scheme and host in capitals."""
+    private: tuple[str, ...] = ()
+    """Tools, prompts and resource URIs that the main user may use, and `other_user` may not."""
+    client: tuple[str, str] | None = None
+    """The id and a redirect URI of a client that the authorization server knows."""
+
+    @property
+    def secrets(self) -> list[str]:
+        return [value for value in vars(self).values() if isinstance(value, str) and value]
 
 
 @dataclass(frozen=True)

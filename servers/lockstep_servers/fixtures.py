@@ -11,6 +11,7 @@ faults or variants has a tuple `DECLARATIONS`, made with `declaration` and `seam
 `capabilities` and `catalogue`, whose entries are `Tool(listed_json, reply)` and its kin.
 """
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
@@ -24,7 +25,21 @@ from lockstep_servers.declaration import Declaration
 # Imported only when a fixture's name has a `+`.
 MODULES = (
     "variants",
+    "auth",
     "faults.migration",
+    "faults.messages",
+    "faults.responses",
+    "faults.versioning",
+    "faults.meta",
+    "faults.stdio",
+    "faults.http",
+    "faults.headers",
+    "faults.capabilities",
+    "faults.tools",
+    "faults.resources",
+    "faults.prompts",
+    "faults.caching",
+    "faults.subscriptions",
     "hostile",
 )
 
@@ -80,11 +95,10 @@ def declarations() -> Mapping[str, Declaration]:
 def load(spec: str, own: Iterable[Declaration] = ()) -> Config:
     """`own` holds declarations of the caller's, which `spec` may then name."""
     # A file's path may itself hold a `+`.
-    stem, suffix, rest = spec.rpartition(".toml")
-    if suffix and rest[:1] in ("", "+"):
+    if file := re.fullmatch(r"(.*\.toml)(\+.*)?", spec, re.IGNORECASE):
         from lockstep_servers.config_file import read
 
-        config, names = read(Path(stem + suffix)), rest.split("+")[1:]
+        config, names = read(Path(file[1])), (file[2] or "").split("+")[1:]
     else:
         base, *names = spec.split("+")
         config = base_named(base).build()

@@ -76,4 +76,7 @@ def free_port() -> int:
 
 def _credentials(name: str, url: str) -> tuple[Headers, Tokens]:
     """The Authorization header and the other test tokens of a `+auth` fixture at `url`."""
-    return (), Tokens()
+    from lockstep_servers.fixtures import load
+    from mcp_lockstep.targets.credentials import credentials_for
+
+    return credentials_for(load(name), url)
