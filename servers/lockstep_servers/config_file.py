@@ -122,6 +122,8 @@ def _checked(table: Json, kinds: dict[str, Any], required: Iterable[str] = ()) -
 
 
 def _config(document: Json) -> Config:
+    if not document:
+        raise FixtureError("is empty")
     table = _checked(document, _FILE)
     with _at("base"):
         config = base_named(table["base"]).build() if "base" in table else _bare()

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import socket
 import struct
 from collections.abc import Callable
@@ -12,6 +13,9 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from lockstep_servers.plan import Receive, Scope, Send
 from lockstep_servers.wire import RESET
+
+_MOST_HEAD_BYTES = 2**20
+_UPGRADE = re.compile(rb"\r\n(?i:upgrade):[^\r]*")
 
 
 class Hosted(Protocol):
@@ -34,7 +38,29 @@ def origin_of(listener: socket.socket) -> str:
 
 
 class _Protocol(HttpToolsProtocol):
-    """ASGI has no way to reset a connection, so each request's state is given one."""
+    """Adds what uvicorn lacks: a TCP reset, a limit on headers, and ignoring `Upgrade`."""
+
+    _in_head = True
+    _head_bytes = 0
+
+    def data_received(self, data: bytes) -> None:
+        if self._in_head:
+            head, gap, body = data.partition(b"\r\n\r\n")
+            self._head_bytes += len(head)
+            if self._head_bytes > _MOST_HEAD_BYTES:
+                self.send_400_response(f"The headers are over {_MOST_HEAD_BYTES} bytes.")
+                return
+            # Java's client offers h2c by default, and the parser would then drop the body.
+            data = _UPGRADE.sub(b"", head) + gap + body
+        super().data_received(data)
+
+    def on_headers_complete(self) -> None:
+        self._in_head, self._head_bytes = False, 0
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._in_head = True
+        super().on_message_complete()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         def reset() -> None:

@@ -27,7 +27,7 @@ def test_the_documented_file_is_served(tmp_path, encoding, newline):
 
 
 def test_a_file_can_build_on_a_base(tmp_path):
-    path = tmp_path / "a.toml"
+    path = tmp_path / "A.TOML"
     path.write_text('base = "modern"\n[[tools]]\nname = "echo"\nerror = "No."\n')
     assert len(load(str(path)).catalogue.tools) == len(load("modern").catalogue.tools)
     assert Pipe(str(path)).call("echo")["isError"]
@@ -37,6 +37,7 @@ def test_a_file_can_build_on_a_base(tmp_path):
     ("content", "message"),
     [
         (b"page_sise = 1", "unknown key 'page_sise'; the nearest is 'page_size'"),
+        (b"", "is empty"),
         (b"page_size = 0", "page_size: Expected `int` >= 1"),
         (b"era = 'moden'", "era: unknown value 'moden'; the nearest is 'modern'"),
         (

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import socket
 import subprocess
 import zlib
 
@@ -120,6 +121,17 @@ def test_the_library_serves_what_its_index_lists(library, tmp_path):
     assert post(library, urls["modern"], request("ping")).status_code == 404
     assert "nearest is 'dual'" in post(library, "duel/mcp", DISCOVER).text
     assert library.get("pyproject.toml/mcp").text == "Not Found"
+
+
+def test_an_offer_to_upgrade_is_ignored(library):
+    offer = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": "AA"}
+    assert "result" in post(library, "modern/mcp", DISCOVER, **offer).json()
+
+
+def test_headers_are_limited(library):
+    with socket.create_connection(("127.0.0.1", library.base_url.port)) as connection:
+        connection.sendall(b"POST /modern/mcp HTTP/1.1\r\nx: ".ljust(2**20 + 1, b"a"))
+        assert connection.recv(12) == b"HTTP/1.1 400"
 
 
 def test_the_old_transport_answers_on_its_stream(library):

@@ -66,6 +66,8 @@ def create(call: Call) -> Json:
     server, now = call.server, time.time()
     if server.tasks.count() >= (limit := server.config.limits.tasks):
         raise limit_reached("tasks", limit)
+    if len(server.task_runs) >= (limit := server.config.limits.running):
+        raise limit_reached("working tasks", limit)
     task = Task(
         server.new_task_id(),
         call.principal,
