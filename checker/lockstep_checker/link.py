@@ -65,6 +65,7 @@ class Link:
         self.recovery = asyncio.Lock()
         self.ids = itertools.count(1001)
         self.fastest, self.slowest, self.typical = float("inf"), 0.0, 0.002
+        self.lately_slowest = 0.0
         self._next_slot = 0.0
         self._exits = contextlib.AsyncExitStack()
         self._background: set[asyncio.Task[Any]] = set()
@@ -140,6 +141,7 @@ class Link:
 
     def time_answer(self, seconds: float) -> None:
         self.fastest, self.slowest = min(self.fastest, seconds), max(self.slowest, seconds)
+        self.lately_slowest = max(seconds, self.lately_slowest * 0.98)
         self.typical += (seconds - self.typical) / 4
 
     @property

@@ -132,6 +132,8 @@ class Rule:
     """The reason given when the rule never applied."""
     unless: tuple[str, ...] = ()
     """Rules, by code or name, that explain the same exchange better."""
+    yields_to: tuple[str, ...] = ()
+    """Rules that, wherever they fire in a check, explain all that this one sees."""
     migration: Migration | None = None
     stage: Stage = Stage.PLAIN
     rows: tuple[Row, ...] = ()
@@ -165,6 +167,7 @@ class _Details(TypedDict, total=False):
     since: str
     needs: str
     unless: tuple[str, ...]
+    yields_to: tuple[str, ...]
     migration: Migration
     stage: Stage
     rows: tuple[Row, ...]

@@ -89,6 +89,7 @@ class _Check:
             await self._play_stage([rule for rule in self._rules if rule.stage is stage])
         await asyncio.gather(*(client.drain() for client in run.clients))
         await self._guarded("the judge", self._judge_traffic())
+        self._tally.settle_doubts(self._all)
         self._tally.drop_explained(self._rules)
 
     def _why_shut_out(self, gates: list[Rule]) -> str | None:

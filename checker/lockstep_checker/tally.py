@@ -19,6 +19,7 @@ _SEVERITY_ORDER = ("error", "warning", "note")
 class Tally:
     def __init__(self) -> None:
         self.breaches: dict[str, list[Breach]] = defaultdict(list)
+        self._doubtful: list[tuple[Rule, Breach, Judgement]] = []
         self._kept: set[str] = set()
         self._excuses: dict[str, Skip | Inconclusive] = {}
 
@@ -33,24 +34,43 @@ class Tally:
     def add_judgement(self, judgement: Judgement) -> None:
         self._kept.update(rule.code for rule in judgement.kept)
         for rule, found in judgement.broken:
-            self.add(rule, found)
+            is_by_row = any(row in judgement.defects for row in rule.rows)
+            if is_by_row and len(judgement.defects) > 1:
+                self._doubtful.append((rule, found, judgement))
+            else:
+                self.add(rule, found)
+
+    def settle_doubts(self, rules: Sequence[Rule]) -> None:
+        """A wrong answer to a request with several defects counts only if nothing explains it."""
+        fired = [rule for rule in rules if self.breaches.get(rule.code)]
+        for rule, found, judgement in self._doubtful:
+            is_explained = any(
+                other is not rule
+                and (
+                    any(row in judgement.defects for row in other.rows)
+                    or any(other is also for also, _ in judgement.broken)
+                )
+                for other in fired
+            )
+            if not is_explained:
+                self.add(rule, found)
 
     def drop_explained(self, rules: Sequence[Rule]) -> None:
         """One cause, one finding: a probe knows more than the rules that saw its symptoms."""
-        fired = [rule for rule in rules if rule.probe is not None and self.breaches.get(rule.code)]
-        for rule in rules:
+        fired = [rule for rule in rules if self.breaches.get(rule.code)]
+        for rule in fired:
             for cause in fired:
-                if cause is rule or not self.breaches.get(rule.code):
-                    continue
-                cited = {name for found in self.breaches[cause.code] for name in found.cites}
-                is_named = cause.code in rule.unless or cause.name in rule.unless
-                self.breaches[rule.code] = [
-                    found
-                    for found in self.breaches[rule.code]
-                    if not is_named and not set(found.cites) < cited
-                ]
-                if not self.breaches[rule.code]:
-                    self._excuses[rule.code] = Inconclusive(f"explained by {cause.code}")
+                if cause is not rule and self.breaches[cause.code] and self.breaches[rule.code]:
+                    self.breaches[rule.code] = self._not_explained(rule, cause)
+                    if not self.breaches[rule.code]:
+                        self._excuses[rule.code] = Inconclusive(f"explained by {cause.code}")
+
+    def _not_explained(self, rule: Rule, cause: Rule) -> list[Breach]:
+        names = {*rule.yields_to, *(rule.unless if cause.probe else ())}
+        if cause.code in names or cause.name in names:
+            return []
+        cited = {name for found in self.breaches[cause.code] if cause.probe for name in found.cites}
+        return [found for found in self.breaches[rule.code] if not set(found.cites) < cited]
 
     def result(self, rule: Rule, link: Link) -> RuleResult:
         excuse = self._excuses.get(rule.code)

@@ -12,7 +12,7 @@ import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from lockstep_servers.plan import Receive, Scope, Send
-from lockstep_servers.wire import RESET
+from lockstep_servers.wire import RAW_HEAD, RESET
 
 _MOST_HEAD_BYTES = 2**20
 _UPGRADE = re.compile(rb"\r\n(?i:upgrade):[^\r]*")
@@ -50,6 +50,7 @@ class _Protocol(HttpToolsProtocol):
             if self._head_bytes > _MOST_HEAD_BYTES:
                 self.send_400_response(f"The headers are over {_MOST_HEAD_BYTES} bytes.")
                 return
+            self.app_state[RAW_HEAD] = head
             # Java's client offers h2c by default, and the parser would then drop the body.
             data = _UPGRADE.sub(b"", head) + gap + body
         super().data_received(data)

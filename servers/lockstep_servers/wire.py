@@ -7,6 +7,8 @@ from typing import Any
 
 # The key, in the ASGI scope's state, of a function that resets the TCP connection.
 RESET = "mcp.reset"
+# Likewise, of the request's line and headers as they were written, which ASGI tidies.
+RAW_HEAD = "mcp.head"
 
 
 @dataclass(frozen=True)

@@ -153,7 +153,12 @@ class StdioClient(Client):
         await fence.until(fence.is_settled, deadline - time.monotonic())
         if fence.response is not None:
             self._has_heard = True
-            grace = deadline - time.monotonic() if is_patient else max(_LEAST_WAIT, fence.seconds)
+            grace = max(_LEAST_WAIT, fence.seconds)
+            if is_patient:
+                grace = deadline - time.monotonic()
+            elif exchange.request.may_be_unread:
+                # An error with no id can only be matched while its message is the latest.
+                grace = max(grace, 1.5 * self.link.lately_slowest)
             if not await exchange.until(exchange.is_settled, min(grace, timeout)):
                 exchange.end(Ending.SILENT)
                 if is_patient:

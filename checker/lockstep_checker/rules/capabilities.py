@@ -31,7 +31,7 @@ undeclared_feature = table(
     fix="Declare the capability, or answer its methods with -32601.",
     needs="the server declares tools, prompts and resources",
     eras=BOTH,
-    unless=("MCP200", "MCP230", "MCP250"),
+    yields_to=("MCP200", "MCP230", "MCP250"),
     rows=(
         Row(
             "A request for a feature that the server does not declare",

@@ -72,7 +72,7 @@ completion_unsupported = table(
     eras=BOTH,
     since=_SINCE,
     needs="the server declares completions",
-    unless=("MCP260",),
+    yields_to=("MCP260",),
     traffic=(_complete,),
     rows=(
         Row(

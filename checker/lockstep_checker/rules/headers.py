@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from lockstep_checker.draft import Draft
-from lockstep_checker.outcome import HEADER_REFUSAL, Outcome, error
+from lockstep_checker.outcome import HEADER_REFUSAL, error
 from lockstep_checker.request import Request
 from lockstep_checker.rule import NEEDS_READS, Row, Rule, table
 from lockstep_checker.run import Run
@@ -242,6 +242,7 @@ sentinel_exact = table(
     fix="Decode only values that start with `=?base64?` in lower case and end with `?=`.",
     needs=NEEDS_READS,
     unless=("MCP012",),
+    yields_to=("MCP186",),
     rows=(
         Row(
             "A request whose Mcp-Name matches only if a near miss of the Base64 form is decoded",
@@ -296,8 +297,6 @@ def _has_sound_headers(trait: Callable[[str, str], bool]) -> Callable[[Request],
     return when
 
 
-_ANY_REFUSAL = Outcome(("a refusal",), lambda e: e.code == facts.HEADER_MISMATCH or e.code is None)
-
 header_name_case = table(
     "MCP189",
     "header-name-case",
@@ -312,7 +311,7 @@ header_name_case = table(
                 *_respelt(lambda name, value: (name.lower(), value))(run),
                 *_respelt(lambda name, value: (name.upper(), value))(run),
             ],
-            blames=_ANY_REFUSAL,
+            blames=HEADER_REFUSAL | _REFUSED_FOR_HEADERS,
         ),
     ),
 )
@@ -328,7 +327,7 @@ header_whitespace = table(
             "A request with spaces round its header values",
             _has_sound_headers(lambda _, value: value != value.strip(" \t")),
             witnesses=_respelt(lambda name, value: (name, f" \t{value} \t")),
-            blames=Outcome(("a refusal",), lambda e: e.result is None),
+            blames=HEADER_REFUSAL | error(facts.HEADER_MISMATCH, facts.UNSUPPORTED_VERSION),
         ),
     ),
 )

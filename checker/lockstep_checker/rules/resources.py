@@ -153,7 +153,7 @@ malformed_uri_read = table(
     fix="Parse the URI before looking it up, and refuse what does not parse.",
     eras=BOTH,
     needs=_NO_RESOURCES,
-    unless=("MCP236", "MCP237"),
+    yields_to=("MCP236", "MCP237"),
     rows=(
         Row(
             "Reading something that is no URI",

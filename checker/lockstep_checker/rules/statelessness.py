@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lockstep_checker.client import Client
 from lockstep_checker.draft import Draft
 from lockstep_checker.listing import fetch_listing
-from lockstep_checker.rule import Rule, Skip, Verdict, breach, probe
+from lockstep_checker.rule import Rule, Skip, Stage, Verdict, breach, probe
 from lockstep_checker.rules.meta import OTHER_CLIENTS
 from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
@@ -30,8 +30,8 @@ class ColdStart:
 def _context_leaks(run: Run) -> list[tuple[Draft, str]]:
     """Requests that a server can only serve by remembering an earlier one."""
     return [
-        (run.plain().with_meta(facts.VERSION_KEY, "2099-01-01"), "version.unsupported-error"),
         (run.plain().with_meta(facts.CAPABILITIES_KEY, ABSENT), "meta.required-fields"),
+        (run.plain().with_meta(facts.VERSION_KEY, "2099-01-01"), "version.unsupported-error"),
     ]
 
 
@@ -107,6 +107,7 @@ async def carried_context(run: Run) -> AsyncIterator[Verdict]:
     "stateless.interleaving",
     title="Requests that overlap disturb one another",
     fix="Keep what belongs to a request with that request, not in shared state.",
+    stage=Stage.CALLS,  # It discovers, which the comparisons before it must not see.
 )
 async def interleaving(run: Run) -> AsyncIterator[Verdict]:
     cold = await run.once(start_cold)

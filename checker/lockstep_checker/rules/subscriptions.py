@@ -75,6 +75,7 @@ def acknowledgment_not_first(exchange: Exchange) -> Verdicts:
     on=EXCHANGES,
     title="An acknowledgment grants the wrong things",
     fix="List in `notifications` only what was asked for and is supported.",
+    yields_to=("MCP200", "MCP230", "MCP250"),
     needs=_NOT_SERVED,
     traffic=(_listen_briefly,),
 )

@@ -75,6 +75,12 @@ right_headers_refused = table(
     ),
 )
 
+def _with_optional_meta(run: Run) -> Iterator[Draft]:
+    for draft in run.each_plain():
+        draft = draft.with_meta("progressToken", next(run.link.ids))
+        yield draft if run.client.is_legacy else draft.with_meta(facts.LOG_LEVEL_KEY, "emergency")
+
+
 valid_request_refused = table(
     "MCP108",
     "valid-request-refused",
@@ -95,6 +101,7 @@ valid_request_refused = table(
         Row(
             "A valid request, which is served when it is put more plainly,",
             lambda request: request.has_served_twin,
+            witnesses=_with_optional_meta,
             rank=3,
         ),
     ),
