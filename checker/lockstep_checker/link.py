@@ -157,12 +157,12 @@ class Link:
         if slot > now:
             await asyncio.sleep(slot - now)
 
-    def open_http(self, address: Address | None = None) -> HttpChannel:
+    def open_http(self, address: Address | None = None, ip: str | None = None) -> HttpChannel:
         address = address or self.address
         assert address is not None
         if isinstance(self.target, AsgiTarget):
             return asgi.AsgiChannel(self.target.app, address, self._app_state)
-        return SocketChannel(address)
+        return SocketChannel(address, Dialler(address, ip))
 
     async def open_pipe(self, read: Reader, gone: OnGone) -> Pipe:
         if isinstance(self.target, MemoryStdioTarget):
@@ -227,7 +227,7 @@ def _credentials(target: HttpTarget | AsgiTarget) -> Headers:
 
 
 def _secrets(target: Target, settings: Settings, credentials: Headers) -> list[str]:
-    secrets = [token for token in vars(settings.tokens).values() if token]
+    secrets = list(settings.tokens.secrets)
     command = target.start if isinstance(target, HttpTarget) else target
     if isinstance(command, StdioTarget):
         secrets += command.env.values()

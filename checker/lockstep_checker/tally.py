@@ -152,4 +152,8 @@ def target_words(link: Link) -> str:
         words += ["--tool-args", f"{name}={dump(dict(arguments)).decode()}"]
     if not settings.reads:
         words.append("--no-reads")
+    for name in settings.tokens.private:
+        words += ["--private", name]
+    if settings.tokens.client:
+        words += ["--oauth-client", *settings.tokens.client]
     return link.redactor.text(f"{link.target.arguments} {shlex.join(words)}".strip())

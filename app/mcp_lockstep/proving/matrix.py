@@ -1,22 +1,23 @@
 """Checks every fixture, and compares the rules that fired with those that it declares."""
 
 import asyncio
-import contextlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import cast
 
 from lockstep_checker.rule import Rule
 from lockstep_checker.rules import RULES
 from lockstep_checker.runner import CheckResult, run_check
 from lockstep_checker.settings import Settings
-from lockstep_checker.target import Target
+from lockstep_checker.target import AsgiTarget
 from lockstep_diff.reference import memory_target
 from lockstep_servers.declaration import Declaration
 from mcp_lockstep.proving.subjects import Library, Subject
 from mcp_lockstep.proving.workers import in_workers
 from mcp_lockstep.report.assemble import Stopwatch, assemble
 from mcp_lockstep.report.model import MatrixRow, Report
+from mcp_lockstep.targets.credentials import credentials_for
 from mcp_lockstep.targets.fixtures import Transport, fixture, settings_for
 
 _TIMEOUT = 4.0
@@ -76,20 +77,17 @@ async def prove_each(
 async def _prove(library: Library, subject: Subject) -> Proof:
     if subject.found_by != "check":
         return subject.row("skip", f"only `{subject.found_by}` can find it"), []
-    with _target(library, subject) as target:
-        settings = Settings(timeout=_TIMEOUT, revision=subject.revision, allow_tools=("*",))
-        settings = settings_for(target, settings)
-        return _compare(subject, await run_check(target, settings, library.rules))
-
-
-@contextlib.contextmanager
-def _target(library: Library, subject: Subject) -> Iterator[Target]:
+    settings = Settings(timeout=_TIMEOUT, revision=subject.revision, allow_tools=("*",))
     transport = cast(Transport, subject.transport)
     if subject.is_real:
-        yield fixture(subject.fixture, transport)
-    else:
-        with memory_target(library.config(subject.fixture), transport) as target:
-            yield target
+        real = fixture(subject.fixture, transport)
+        return _compare(subject, await run_check(real, settings_for(real, settings), library.rules))
+    config = library.config(subject.fixture)
+    with memory_target(config, transport) as target:
+        if isinstance(target, AsgiTarget):
+            headers, tokens = credentials_for(config, target.url)
+            target, settings = replace(target, headers=headers), replace(settings, tokens=tokens)
+        return _compare(subject, await run_check(target, settings, library.rules))
 
 
 def _compare(subject: Subject, result: CheckResult) -> Proof:

@@ -153,12 +153,10 @@ class StdioClient(Client):
         await fence.until(fence.is_settled, deadline - time.monotonic())
         if fence.response is not None:
             self._has_heard = True
-            grace = max(_LEAST_WAIT, fence.seconds)
+            # An error with no id can only be matched while its message is the latest.
+            grace = max(_LEAST_WAIT, fence.seconds, 1.5 * self.link.lately_slowest)
             if is_patient:
                 grace = deadline - time.monotonic()
-            elif exchange.request.may_be_unread:
-                # An error with no id can only be matched while its message is the latest.
-                grace = max(grace, 1.5 * self.link.lately_slowest)
             if not await exchange.until(exchange.is_settled, min(grace, timeout)):
                 exchange.end(Ending.SILENT)
                 if is_patient:
