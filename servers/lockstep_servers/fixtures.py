@@ -27,6 +27,7 @@ MODULES = (
     "variants",
     "auth",
     "faults.migration",
+    "atlas.faults",
     "faults.messages",
     "faults.responses",
     "faults.versioning",
@@ -60,6 +61,12 @@ def _showcase() -> Config:
     return Config(catalogue=CATALOGUE, instructions="A fixture for testing MCP software.")
 
 
+def _atlas() -> Config:
+    from lockstep_servers.atlas.fixture import build
+
+    return build()
+
+
 # The showcase keeps Logging, Sampling and Roots, which `+no-deprecated` removes.
 BASES = {
     base.name: base
@@ -77,6 +84,7 @@ BASES = {
             lambda: replace(_showcase(), era="dual"),
             trips=("MCP015",),
         ),
+        Base("atlas", "Release evidence, and a workflow that any replica can carry on.", _atlas),
     )
 }
 
