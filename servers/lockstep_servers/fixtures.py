@@ -27,6 +27,8 @@ MODULES = (
     "variants",
     "auth",
     "faults.migration",
+    "faults.legacy_lifecycle",
+    "faults.legacy_http",
     "atlas.faults",
     "faults.messages",
     "faults.responses",

@@ -31,6 +31,9 @@ _MODULES = (
     "pagination",
     "caching",
     "subscriptions",
+    "legacy_lifecycle",
+    "legacy_sessions",
+    "legacy_streams",
     "validity",
 )
 
