@@ -28,6 +28,7 @@ from lockstep_checker.wire.address import Address
 from lockstep_checker.wire.codec import Json
 from lockstep_checker.wire.dial import Dialler, basic_credentials
 from lockstep_checker.wire.exchange import Ending, Exchange, Sent
+from lockstep_checker.wire.footprint import Footprint
 from lockstep_checker.wire.guard import Guard
 from lockstep_checker.wire.http import HttpChannel, SocketChannel, why_unsendable
 from lockstep_checker.wire.old_sse import SsePipe
@@ -53,6 +54,8 @@ class Link:
         self.surface = Surface(target.transport, settings.revision, is_local)
         self.record: Callable[[Exchange], None] = lambda _: None
         """Told of each exchange as it begins."""
+        self.footprint: Footprint | None = None
+        """Set by a run that keeps its traffic."""
         self.problems: dict[str, None] = {}
         """Why the run is incomplete."""
         self.is_lost = False
@@ -89,6 +92,8 @@ class Link:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        if self.generation and not self.fatalities:
+            self.complain("the server went away, though no one request makes it do so again")
         try:
             for task in self._background:
                 task.cancel()

@@ -8,7 +8,7 @@ from lockstep_checker.surface import Listing
 from lockstep_checker.wire.codec import Json, objects_in
 
 MAX_PAGES = 3000
-MAX_LIST_BYTES = 24 * 2**20
+MAX_LIST_WEIGHT = 64 * 2**20
 _TIMEOUTS_FOR_A_LIST = 30
 _KEYS = {"resources/list": "uri", "resources/templates/list": "uriTemplate"}
 
@@ -21,13 +21,13 @@ async def fetch_listing(client: Client, method: str) -> Listing:
     params: Json = {}
     seen: set[tuple[str, str]] = set()
     size = 0
-    while len(listing.pages) < MAX_PAGES and size < MAX_LIST_BYTES and time.monotonic() < deadline:
+    while len(listing.pages) < MAX_PAGES and size < MAX_LIST_WEIGHT and time.monotonic() < deadline:
         page = await client.call(method, params)
         listing.pages.append(page)
         if page.result is None:
             return listing
         items = objects_in(page.result.get(facts.LIST_MEMBERS[method]))
-        cursor, size = page.result.get("nextCursor"), size + page.size
+        cursor, size = page.result.get("nextCursor"), size + page.weight
         if not isinstance(cursor, str):
             listing.items += items
             listing.is_whole = isinstance(page.result.get(facts.LIST_MEMBERS[method]), list)

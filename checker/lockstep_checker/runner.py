@@ -12,15 +12,14 @@ from lockstep_checker.rule import Inconclusive, Rule, Skip, Stage, Witnesses
 from lockstep_checker.rules import RULES
 from lockstep_checker.run import Run
 from lockstep_checker.settings import Settings
-from lockstep_checker.spec import facts
 from lockstep_checker.surface import ServerEra
 from lockstep_checker.survey import UnreachableError, survey
 from lockstep_checker.tally import Tally
 from lockstep_checker.target import Target
 from lockstep_checker.wire.exchange import Ending, Exchange, Sent
+from lockstep_checker.wire.footprint import Footprint
 
 FATALITY_LIMITS = {Ending.HUNG: 3, Ending.DIED: 25}
-MAX_RUN_BYTES = 96 * 2**20
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class CheckResult:
 async def run_check(target: Target, settings: Settings, rules: Sequence[Rule]) -> CheckResult:
     """Check a target by the given rules, which may include the caller's own."""
     link = Link(target, settings)
-    link.fatality_limits = FATALITY_LIMITS
+    link.fatality_limits, link.footprint = FATALITY_LIMITS, Footprint()
     exchanges: list[Exchange] = []
     link.record = exchanges.append
     tally = Tally()
@@ -48,7 +47,7 @@ async def run_check(target: Target, settings: Settings, rules: Sequence[Rule]) -
             run = Run(link, await survey(link), exchanges)
             await _Check(run, rules, tally).play()
     except UnreachableError as error:
-        problem = link.redactor.text(f"the server never answered: {error}")
+        problem = link.redactor.text(f"no MCP answer came: {error}")
         return CheckResult(link.label, problems=[problem], is_unreachable=True, stderr=link.stderr)
     return CheckResult(
         label=link.label,
@@ -98,7 +97,7 @@ class _Check:
             link.complain("the server wants credentials, so most rules were not checked")
             return next(iter(link.problems))
         fired = [r for r in gates if r.severity == "error" and self._tally.breaches.get(r.code)]
-        is_usable = surface.is_migrating or any(map(surface.serves, facts.LIST_MEMBERS))
+        is_usable = surface.is_migrating or surface.serves_a_list
         is_spoilt = any(rule.name == "session-spoils-modern" for rule in fired)
         if fired and (surface.era is None or not is_usable or is_spoilt):
             return f"nothing else can be checked until {fired[0].code} is fixed"
@@ -111,8 +110,6 @@ class _Check:
 
     async def _play_stage(self, rules: list[Rule]) -> None:
         await asyncio.gather(*(self._guarded(rule.code, self._play_rule(rule)) for rule in rules))
-        if sum(exchange.size for exchange in self._run.exchanges) > MAX_RUN_BYTES:
-            self._run.link.give_up(f"the answers came to more than {MAX_RUN_BYTES >> 20} MiB")
 
     async def _guarded(self, name: str, work: Awaitable[None]) -> None:
         try:

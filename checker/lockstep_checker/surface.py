@@ -11,6 +11,7 @@ from lockstep_checker.wire.codec import Json, as_object, dig
 from lockstep_checker.wire.exchange import Exchange
 
 ServerEra = Literal["modern", "dual", "legacy"]
+_SMALL_ENOUGH_TO_REPEAT = 32 * 1024
 
 
 @dataclass
@@ -120,10 +121,17 @@ class Surface:
     @property
     def anchor(self) -> str:
         """A method that the server serves, and that changes nothing: the base of most probes."""
-        for method in facts.LIST_MEMBERS:
-            if self.serves(method) and self.declares(facts.CAPABILITY_OF[method]):
+        bare = "ping" if self.speaks_legacy else facts.DISCOVER
+        for method, listing in self.listings.items():
+            is_small = bool(listing.pages) and listing.pages[0].size < _SMALL_ENOUGH_TO_REPEAT
+            is_offered = self.serves(method) and self.declares(facts.CAPABILITY_OF[method])
+            if is_offered and (is_small or not self.serves(bare)):
                 return method
-        return "ping" if self.speaks_legacy else facts.DISCOVER
+        return bare
+
+    @property
+    def serves_a_list(self) -> bool:
+        return any(map(self.serves, facts.LIST_MEMBERS))
 
     def template_may_match(self, uri: str) -> bool:
         return any(uri.startswith(template.partition("{")[0]) for template in self.templates)

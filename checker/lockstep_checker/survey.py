@@ -153,8 +153,11 @@ def _require_some_answer(link: Link) -> None:
     firsts = [first for first in (surface.discover, surface.handshake) if first is not None]
     if surface.challenge is None and not any(first.response is not None for first in firsts):
         first = firsts[0]
-        hint = "; is this the URL of the MCP endpoint?" if first.status in (200, 404, 405) else ""
-        raise UnreachableError(first.describe() + hint)
+        is_other_site = first.ending is Ending.DONE and first.status in (200, 404, 405)
+        hint = "; is this the URL of the MCP endpoint?" if is_other_site else ""
+        raise UnreachableError(
+            "the time ran out" if first.ending is Ending.HUNG else first.describe() + hint
+        )
 
 
 def _note_capabilities(client: Client) -> None:

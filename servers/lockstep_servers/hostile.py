@@ -209,6 +209,11 @@ DECLARATIONS = (
         _with_member(lambda: b"[" * 100_000 + b"]" * 100_000),
     ),
     hostile(
+        "dense-replies",
+        "Pads each result with 300,000 empty objects, and never the same way twice.",
+        on_result(lambda call, result: result.update(padding=[call.id, *[{}] * 300_000])),
+    ),
+    hostile(
         "huge-numbers",
         "Puts an integer of 100,000 digits and 1e999999999 in each result.",
         _with_member(lambda: b"[%b,1e999999999]" % (b"9" * 100_000)),

@@ -10,6 +10,7 @@ from lockstep_checker.request import Request, Session
 from lockstep_checker.spec import facts
 from lockstep_checker.wire.codec import Json, as_object
 from lockstep_checker.wire.exchange import Ending, Exchange, Sent
+from lockstep_checker.wire.footprint import MAX_RUN_WEIGHT
 
 _MOST_REPLIES = 100
 
@@ -141,6 +142,10 @@ class Client(ABC):
                 link.time_answer(exchange.seconds)
             self._has_heard = True
         link.redactor.learn(exchange)
+        if link.footprint is not None:
+            link.footprint.add(exchange)
+            if link.footprint.weight > MAX_RUN_WEIGHT:
+                link.give_up(f"the answers take more than {MAX_RUN_WEIGHT >> 20} MiB to keep")
         if exchange.ending is Ending.OBSTRUCTED:
             # A resource or a result may really be that large.
             if not (exchange.is_oversized and exchange.request.method in facts.ROUND_TRIP_METHODS):

@@ -66,7 +66,7 @@ async def diagnose(run: Run) -> Diagnosis:
     found = Diagnosis()
     if surface.era == "legacy":
         await _diagnose_in_session(run, found)
-    elif surface.anchor != facts.DISCOVER or (surface.era and not _declares_a_list(run)):
+    elif surface.serves_a_list or (surface.era and not _declares_a_list(run)):
         return Diagnosis(None, None, await _named_routing(run))
     await _diagnose_modern(run, found)
     return found
@@ -90,7 +90,7 @@ async def _named_routing(run: Run) -> Verdict:
 
 
 async def _diagnose_in_session(run: Run, found: Diagnosis) -> None:
-    method = run.surface.anchor
+    method = next(filter(run.surface.serves, facts.LIST_MEMBERS), "ping")
     served = await run.call(method)
     if served.result is None:
         return

@@ -1,6 +1,6 @@
 """The stdio transport, and cancellation on it."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
 from lockstep_checker.client import StdioClient
 from lockstep_checker.rule import (
@@ -8,6 +8,7 @@ from lockstep_checker.rule import (
     ASIDES,
     BOTH,
     EXCHANGES,
+    Breach,
     Stage,
     Verdict,
     Verdicts,
@@ -75,19 +76,26 @@ async def no_exit_on_eof(run: Run) -> AsyncIterator[Verdict]:
         yield None if has_exited else breach(observed, cold.first)
 
 
-async def _survives(run: Run, params: object) -> Verdict:
+async def _disturbance(run: Run, request_id: Callable[[Exchange], object]) -> Breach | None:
+    finished = await run.send(run.plain())
     notice = run.draft(facts.CANCELLED).as_notification()
-    for key, value in params.items() if isinstance(params, dict) else ():
-        notice = notice.with_param(key, value)
-    cancelled = await run.send(notice, hasty=True)
+    cancelled = await run.send(notice.with_param("requestId", request_id(finished)), hasty=True)
     after = await run.send(run.plain())
     if cancelled.ending.is_fatal or cancelled.response is not None:
-        cancelled.is_explained = cancelled.response is None
-        return breach(f"It was followed by {cancelled.describe()}.", cancelled)
-    if after.is_judged and after.result is None:
-        after.is_explained = True
-        return breach(f"The next request got {after.describe()}.", cancelled, after)
+        return breach(f"It was followed by {cancelled.describe()}.", finished, cancelled)
+    if after.is_judged and after.result is None and finished.result is not None:
+        return breach(f"The next request got {after.describe()}.", finished, cancelled, after)
     return None
+
+
+async def _survives(run: Run, request_id: Callable[[Exchange], object]) -> Verdict:
+    """It has to happen twice, since a server may fall over for reasons of its own."""
+    first = await _disturbance(run, request_id)
+    again = first and await _disturbance(run, request_id)
+    if first and again:
+        for exchange in (first.evidence[-1], again.evidence[-1]):
+            exchange.is_explained = exchange.request.is_request or exchange.response is None
+    return again
 
 
 @probe(
@@ -100,9 +108,7 @@ async def _survives(run: Run, params: object) -> Verdict:
     unless=("MCP106", "MCP154"),
 )
 async def late_cancel_disturbs(run: Run) -> AsyncIterator[Verdict]:
-    finished = await run.send(run.plain())
-    if finished.result is not None:
-        yield await _survives(run, {"requestId": finished.request.id})
+    yield await _survives(run, lambda finished: finished.request.id)
 
 
 @probe(
@@ -115,8 +121,9 @@ async def late_cancel_disturbs(run: Run) -> AsyncIterator[Verdict]:
     unless=("MCP106",),
 )
 async def invalid_cancel_disturbs(run: Run) -> AsyncIterator[Verdict]:
-    for request_id in (MADE_UP, {"not": "an id"}, ABSENT):
-        yield await _survives(run, {"requestId": request_id})
+    yield await _survives(run, lambda _: MADE_UP)
+    yield await _survives(run, lambda _: {"not": "an id"})
+    yield await _survives(run, lambda _: ABSENT)
 
 
 @watch(

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MAX_BYTES = 8 * 2**20
 MAX_FRAMES = 10_000
+MAX_WEIGHT = 48 * 2**20
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +54,14 @@ class Flaw(Enum):
     NOT_JSON = "not JSON"
     NOT_ONE_LINE = "not on a line of its own"
     TOO_DEEP = "nested too deeply to read"
+    TOO_DENSE = "made of too many values to read"
+
+
+def weigh(raw: bytes) -> int:
+    """Roughly the memory that JSON takes once it is parsed, which may be 30 times its length."""
+    if len(raw) < 4096:
+        return 8 * len(raw)
+    return 3 * len(raw) + 100 * (raw.count(b"{") + raw.count(b"[")) + 40 * raw.count(b",")
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +74,8 @@ class Frame:
 
     @classmethod
     def read(cls, raw: bytes) -> Frame:
+        if len(raw) > MAX_WEIGHT // 100 and weigh(raw) > MAX_WEIGHT:
+            return cls(raw, None, Flaw.TOO_DENSE)
         try:
             text, flaw = raw.decode(), None
         except UnicodeDecodeError:
@@ -108,7 +119,7 @@ class Exchange:
         self.events: list[Event] = []
         self.own_headers: Headers = ()
         """The user's headers that went with the request."""
-        self.size = 0
+        self.size = self.weight = 0
         self.started = time.monotonic()
         self.seconds = 0.0
         """How long the response took."""
@@ -126,9 +137,10 @@ class Exchange:
 
     def receive(self, frame: Frame) -> None:
         self.size += len(frame.raw)
+        self.weight += weigh(frame.raw)
         if frame.flaw is Flaw.TOO_DEEP:
-            self.end(Ending.OBSTRUCTED, "a message is nested too deeply to read")
-        elif self.size > MAX_BYTES or len(self.frames) >= MAX_FRAMES:
+            self.end(Ending.OBSTRUCTED, f"a message is {frame.flaw.value}")
+        elif self.size > MAX_BYTES or self.weight > MAX_WEIGHT or len(self.frames) >= MAX_FRAMES:
             self.overflow()
         else:
             self.frames.append(frame)
@@ -151,7 +163,7 @@ class Exchange:
 
     def overflow(self) -> None:
         self.is_oversized = True
-        limits = f"{MAX_BYTES >> 20} MiB or {MAX_FRAMES} messages"
+        limits = f"{MAX_BYTES >> 20} MiB, {MAX_FRAMES} messages or {MAX_WEIGHT >> 20} MiB parsed"
         self.end(Ending.OBSTRUCTED, f"an answer is past the limit of {limits}")
 
     def end(self, ending: Ending, detail: str = "") -> None:
@@ -253,6 +265,8 @@ class Exchange:
             parts.append("a result with isError" if result.get("isError") else "a result")
         elif self.response is not None:
             parts.append("a malformed response")
+        elif not self.is_judged and self.detail:
+            parts.append(self.detail)
         elif self.ending is not Ending.DONE:
             parts.append(self.ending.value + (f" ({self.detail})" if self.detail else ""))
         elif self.status != 202:
