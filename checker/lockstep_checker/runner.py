@@ -10,6 +10,7 @@ from lockstep_checker.judge import Judge, applies
 from lockstep_checker.link import Link
 from lockstep_checker.rule import Inconclusive, Rule, Skip, Stage, Witnesses
 from lockstep_checker.rules import RULES
+from lockstep_checker.rules.tool_traffic import SCENARIOS
 from lockstep_checker.run import Run
 from lockstep_checker.settings import Settings
 from lockstep_checker.surface import ServerEra
@@ -85,7 +86,10 @@ class _Check:
                 run.link.complain(reason)
             return
         for stage in list(Stage)[1:]:
-            await self._play_stage([rule for rule in self._rules if rule.stage is stage])
+            playing = [self._play_stage([rule for rule in self._rules if rule.stage is stage])]
+            if stage is Stage.CALLS:
+                playing.append(self._guarded("a tool call", self._call_tools()))
+            await asyncio.gather(*playing)
         await asyncio.gather(*(client.drain() for client in run.clients))
         await self._guarded("the judge", self._judge_traffic())
         self._tally.settle_doubts(self._all)
@@ -110,6 +114,11 @@ class _Check:
 
     async def _play_stage(self, rules: list[Rule]) -> None:
         await asyncio.gather(*(self._guarded(rule.code, self._play_rule(rule)) for rule in rules))
+
+    async def _call_tools(self) -> None:
+        """Any rule may find something in a tool's answers, so these run whatever is selected."""
+        if self._run.allowed_tools and not self._run.surface.is_migrating:
+            await asyncio.gather(*map(self._run.once, SCENARIOS))
 
     async def _guarded(self, name: str, work: Awaitable[None]) -> None:
         try:

@@ -22,7 +22,8 @@ from lockstep_servers.task_store import TaskStore
 
 
 class Server:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, default_key: str | None = None) -> None:
+        self._default_key = default_key
         self.plan = lay_out(config)
         self.config = self.plan.config
         self.catalogue = self.config.catalogue
@@ -46,7 +47,7 @@ class Server:
 
     @cached_property
     def state_key(self) -> bytes:
-        return (self.config.state_key or secrets.token_hex(32)).encode()
+        return (self.config.state_key or self._default_key or secrets.token_hex(32)).encode()
 
     def receive(self, call: Call) -> None:
         try:

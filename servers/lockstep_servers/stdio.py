@@ -16,7 +16,8 @@ class StdioConnection:
     def __init__(
         self, config: Config, write: Callable[[bytes], None], exit: Callable[[int], None]
     ) -> None:
-        self.server = Server(config)
+        # A retry may reach a new process, and whoever starts one could read a secret key anyway.
+        self.server = Server(config, default_key="stdio")
         self.state: dict[str, Any] = {}
         self.muted = False
         self.reading = True

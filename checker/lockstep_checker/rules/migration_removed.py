@@ -17,6 +17,7 @@ from lockstep_checker.rule import (
     watch,
 )
 from lockstep_checker.rules.resources import ABSENT_URI
+from lockstep_checker.rules.subscriptions import listen_to_announcements
 from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.wire.exchange import Exchange
@@ -109,9 +110,7 @@ async def listen_missing(run: Run) -> AsyncIterator[Verdict]:
     wanted = run.surface.announcements
     if not wanted:
         return
-    listen = await run.call(facts.LISTEN, {"notifications": wanted})
-    await run.client.cancel(listen)
-    listen.abandoned = listen.is_served
+    listen = await run.once(listen_to_announcements)
     if listen.is_served and (listen.is_stream or not listen.request.is_http):
         yield None
     elif listen.is_judged:

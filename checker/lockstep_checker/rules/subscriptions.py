@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 
-from lockstep_checker.rule import EXCHANGES, Stage, Verdict, Verdicts, breach, probe, watch
+from lockstep_checker.rule import EXCHANGES, Verdict, Verdicts, breach, probe, watch
 from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.params import SubscriptionFilter
@@ -24,7 +24,16 @@ def _filters(run: Run) -> list[Json]:
     return [{**everything, **run.surface.announcements}, {"toolsListChanged": True}, {}]
 
 
+async def listen_to_announcements(run: Run) -> Exchange:
+    listen = await run.call(facts.LISTEN, {"notifications": run.surface.announcements})
+    await run.client.cancel(listen)
+    listen.abandoned = listen.is_served
+    return listen
+
+
 async def _listen_briefly(run: Run) -> None:
+    if run.surface.announcements:
+        await run.once(listen_to_announcements)
     for wanted in _filters(run):
         listen = await run.send(run.draft(facts.LISTEN, {"notifications": wanted}), hasty=True)
         if listen.is_served:
@@ -129,12 +138,12 @@ def subscription_id(exchange: Exchange) -> Verdicts:
     title="A client cannot hold two subscriptions at once",
     fix="Keep subscriptions by request id, not one for each client.",
     needs="the server declares no listChanged or subscribe",
-    stage=Stage.CALLS,
 )
 async def one_subscription_only(run: Run) -> AsyncIterator[Verdict]:
     params = {"notifications": run.surface.announcements}
     if not params["notifications"]:
         return
+    await run.once(_listen_briefly)
     first = await run.send(run.draft(facts.LISTEN, params), hasty=True)
     await run.send(run.plain())
     if first.is_served and not first.is_over():

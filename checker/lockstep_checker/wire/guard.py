@@ -20,6 +20,7 @@ MADE_UP = "lockstep-absent"
 """A name that holds this is one of ours, and no tool's."""
 CLIENT_NAME = "mcp-lockstep"
 
+_SHORTEST_DISTINCTIVE = 8
 _STRING = re.compile(r'"((?:[^"\\]|\\.)*)"(\s*:)?', re.DOTALL)
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\(.)", re.DOTALL)
 _NOISE = re.compile(r"[\x00-\x20\x7f\ufeff\u200b-\u200f\ufffd]")
@@ -64,6 +65,8 @@ class Guard:
         self._reads = reads
         self._forbidden: set[str] = set()
         self._allowed: set[str] = set()
+        self._distinctive: list[str] = []
+        """Forbidden names that are long enough to be looked for inside other words."""
 
     def allows(self, name: str) -> bool:
         return any(name == glob or fnmatchcase(name, glob) for glob in self._globs)
@@ -72,6 +75,7 @@ class Guard:
         for name in tool_names:
             (self._allowed if self.allows(name) else self._forbidden).add(_fold(name))
         self._forbidden.discard("")
+        self._distinctive = [name for name in self._forbidden if len(name) >= _SHORTEST_DISTINCTIVE]
 
     def objection(self, request: Request) -> str | None:
         """Why this must not be sent, if it must not."""
@@ -79,7 +83,12 @@ class Guard:
             return "it would read a resource or a prompt, and --no-reads is given"
         if "*" in self._globs:
             return None
-        text = request.sent.body.decode(errors="replace").replace("\0", "")
+        body = request.sent.body
+        readings = {"utf-8", json.detect_encoding(body)} if b"\0" in body else {"utf-8"}
+        texts = (body.decode(reading, errors="replace").replace("\0", "") for reading in readings)
+        return next(filter(None, (self._objection_to(request, text) for text in texts)), None)
+
+    def _objection_to(self, request: Request, text: str) -> str | None:
         carried = list(_carried_beside_body(request))
         whole = _fold(_unescape(" ".join([text, *carried])))
         may_call = "tools/call" in whole or "calltool" in whole.replace("_", "")
@@ -113,16 +122,19 @@ class Guard:
             if not (is_key and literal in _PROTOCOL_KEYS):
                 words.add(_fold(_unescape(literal)))
         if not request.is_json:
-            words.update(map(_fold, re.findall(r"[\w.-]+", _unescape(text))))
+            words.update(re.findall(r"[\w.-]+", _fold(_unescape(text))))
         words -= _OWN_WORDS
         if not may_call and request.method in facts.KNOWN_METHODS:
             words.discard(_fold(request.method))
             if request.has_issued_cursor:  # Often the name of the last tool on a page.
                 words.discard(_fold(request.params["cursor"]))
+        words -= self._allowed - self._forbidden
         if may_call and not request.is_plain_call:
-            words -= self._allowed - self._forbidden
             words.update(part for word in list(words) for part in re.split(r"[^\w.-]+", word))
-        return not self._forbidden.isdisjoint(words)
+        if not self._forbidden.isdisjoint(words):
+            return True
+        joined = "\n".join(words)
+        return any(name in joined for name in self._distinctive)
 
 
 def _carried_beside_body(request: Request) -> Iterator[str]:
