@@ -9,7 +9,9 @@ from lockstep_checker.answers import FULL_CAPABILITIES, answer_all
 from lockstep_checker.arguments import arguments_for
 from lockstep_checker.client import Client
 from lockstep_checker.run import Run
+from lockstep_checker.spec.facts import LOG_LEVEL_KEY
 from lockstep_checker.spec.mirrored import mirrored
+from lockstep_checker.vigil import open_vigil
 from lockstep_checker.wire.codec import Json, as_object
 from lockstep_checker.wire.exchange import Ending, Exchange
 
@@ -18,6 +20,8 @@ MOST_ROUNDS = 6
 _TIMEOUTS_A_PASS = 3
 _QUICK = 1.0
 _AT_ONCE = 4
+_TOKENS = range(700_000_000, 701_000_000)
+_TOKEN_PREFIX = "progress-"
 
 
 def is_interim(exchange: Exchange) -> bool:
@@ -106,10 +110,17 @@ def with_progress(run: Run) -> Callable[[], Json]:
     """A `meta` that asks for progress, with tokens of both types that are unlike any id."""
 
     def meta() -> Json:
-        number = next(run.link.ids)
-        return {"progressToken": f"progress-{number}" if number % 2 else -number}
+        number = _TOKENS[next(run.link.ids) % len(_TOKENS)]
+        return {"progressToken": f"{_TOKEN_PREFIX}{number}" if number % 2 else number}
 
     return meta
+
+
+def is_our_token(token: object) -> bool:
+    """Whether it is of the kind that `with_progress` makes."""
+    if isinstance(token, str):
+        return token.startswith(_TOKEN_PREFIX) and token.removeprefix(_TOKEN_PREFIX).isdecimal()
+    return type(token) is int and token in _TOKENS
 
 
 def chosen_tools(run: Run) -> list[str]:
@@ -151,10 +162,22 @@ async def call_each_tool(run: Run) -> dict[str, Trip]:
 
     A modern request declares every capability. A legacy session has those of its handshake.
     """
-    return await call_tools(run, run.client, chosen_tools(run), meta=with_progress(run))
+    vigil = await run.once(open_vigil)
+    trips = await call_tools(run, run.client, chosen_tools(run), meta=with_progress(run))
+    await vigil.look(run)
+    return trips
 
 
 async def quick_tools(run: Run) -> dict[str, Trip]:
     """The part of `call_each_tool` that later scenarios can afford to repeat."""
     trips = await run.once(call_each_tool)
     return {name: trip for name, trip in trips.items() if trip.is_quick(run)}
+
+
+async def call_again(run: Run) -> dict[str, Trip]:
+    """For `run.once`: the quick tools once more, asking for logs and declaring no capability."""
+    names = await quick_tools(run)
+    meta = {} if run.client.is_legacy else {LOG_LEVEL_KEY: "debug"}
+    trips = await call_tools(run, run.client, names, {}, meta.copy)
+    await (await run.once(open_vigil)).look(run)
+    return trips

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from lockstep_checker.mirroring import Mirror, mirrors_of
 from lockstep_checker.outcome import (
     ANY_ERROR,
     ANYTHING,
@@ -240,6 +241,12 @@ LATITUDES = (
         "unspecified-routing-header",
         "A routing header with nothing to match may be ignored or refused",
         _has_unspecified_routing,
+        HEADER_REFUSAL,
+    ),
+    Latitude(
+        "unspecified-param-header",
+        "An Mcp-Param header for an absent or ill-typed argument may be ignored or refused",
+        lambda r: Mirror.UNSPECIFIED in mirrors_of(r),
         HEADER_REFUSAL,
     ),
     Latitude(

@@ -43,6 +43,13 @@ MODULES = (
     "faults.prompts",
     "faults.caching",
     "faults.subscriptions",
+    "faults.tool_calls",
+    "faults.param_headers",
+    "faults.logs_and_progress",
+    "faults.changes",
+    "faults.input_requests",
+    "faults.retries",
+    "faults.awkward_tools",
     "hostile",
 )
 

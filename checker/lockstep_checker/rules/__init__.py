@@ -8,7 +8,7 @@ from lockstep_checker.rule import Rule
 from lockstep_checker.target import TargetError
 
 # Where several rows could take the blame, the earlier module's does.
-_MODULES = (
+MODULES = (
     "migration_gates",
     "migration",
     "migration_removed",
@@ -34,13 +34,26 @@ _MODULES = (
     "legacy_lifecycle",
     "legacy_sessions",
     "legacy_streams",
+    "param_headers",
+    "tool_results",
+    "tool_inputs",
+    "logs",
+    "progress",
+    "changes",
+    "input_required",
+    "elicitation",
+    "sampling",
+    "retries",
+    "request_state",
+    "affinity",
+    "file_resources",
     "validity",
 )
 
 RULES: tuple[Rule, ...] = tuple(
     {
         value.code: value
-        for module in _MODULES
+        for module in MODULES
         for value in vars(import_module(f"{__name__}.{module}")).values()
         if isinstance(value, Rule)
     }.values()

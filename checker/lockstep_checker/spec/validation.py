@@ -5,7 +5,6 @@ The validator is native code that cannot be interrupted, so the work is counted 
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NoReturn
 
@@ -28,21 +27,7 @@ _VALIDATORS = {
 }
 
 
-@dataclass(frozen=True)
-class Violation:
-    """It holds nothing of the value, which may be private."""
-
-    keyword: str
-    path: tuple[str | int, ...]
-    rule: Any
-    """The keyword's value in the schema; for `required`, the missing name."""
-
-    def __str__(self) -> str:
-        place = "/".join(map(str, self.path))
-        return f"{f'`{place}`' if place else 'the top level'} breaks `{self.keyword}`"
-
-
-def violations(schema: Any, value: Any, dialect: str | None = None) -> list[Violation] | None:
+def violations(schema: Any, value: Any, dialect: str | None = None) -> list[str] | None:
     """The first few ways in which a value breaks a schema. None if that cannot be told."""
     dialect = dialect or (dialect_of(schema) if isinstance(schema, dict) else None)
     if dialect is None:
@@ -51,17 +36,17 @@ def violations(schema: Any, value: Any, dialect: str | None = None) -> list[Viol
         validator = _compiled(json.dumps(schema), dialect)
         if validator is None or not _is_cheap_to_apply(schema, value):
             return None
-        errors = zip(range(10), validator.iter_errors(value), strict=False)
-        return [_described(schema, error) for _, error in errors]
+        errors = zip(range(3), validator.iter_errors(value), strict=False)
+        return [_described(error) for _, error in errors]
     except (ValueError, RecursionError):
         return None
 
 
-def _described(schema: dict[str, Any], error: Any) -> Violation:
-    steps = [str(step).replace("~", "~0").replace("/", "~1") for step in error.schema_path]
-    keyword = steps[-1] if steps else "false"
-    rule = error.kind.property if keyword == "required" else resolve(schema, "#/" + "/".join(steps))
-    return Violation(keyword, tuple(error.instance_path), rule)
+def _described(error: Any) -> str:
+    """Says nothing of the value, which may be private."""
+    place = "/".join(map(str, error.instance_path))
+    keyword = error.schema_path[-1] if error.schema_path else "false"
+    return f"{f'`{place}`' if place else 'the top level'} breaks `{keyword}`"
 
 
 def _refuse_to_fetch(uri: str) -> NoReturn:

@@ -1,0 +1,108 @@
+"""Experiments on a round trip: the same request, with one thing changed in its retry."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from lockstep_checker.askers import ask_with_less, find_askers
+from lockstep_checker.calls import (
+    Trip,
+    asked_in,
+    call_again,
+    has_succeeded,
+    is_interim,
+    plain_params,
+    retry_params,
+    send,
+)
+from lockstep_checker.client import Client
+from lockstep_checker.run import Run
+from lockstep_checker.wire.codec import Json, dig
+from lockstep_checker.wire.exchange import Exchange
+
+GUARDS_ITS_STATE = "test_input_required_result_tampered_state"
+"""In the official suite's surface, a tool whose requestState has to be verified."""
+_MOST_SUBJECTS = 4
+
+Edit = Callable[[Exchange, Json], Json]
+"""Given the input_required result and the right retry's params, makes those to send."""
+
+
+def is_refusal(exchange: Exchange) -> bool:
+    return exchange.error is not None or dig(exchange.result, "isError") is True
+
+
+@dataclass(frozen=True)
+class Attempt:
+    asked: Exchange
+    retry: Exchange
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A request that is known to succeed once its questions are answered."""
+
+    client: Client
+    trip: Trip
+
+    @property
+    def name(self) -> object:
+        return self.trip.first.request.name
+
+    @property
+    def question(self) -> Exchange:
+        """The last input_required result, which the experiments answer."""
+        return self.trip.rounds[-2]
+
+    async def send(self, params: Json, client: Client | None = None) -> Exchange:
+        return await send(client or self.client, self.trip.first.request.method, params)
+
+    async def reach_question(self) -> Exchange | None:
+        """Starts afresh, since a requestState may be good for one use only."""
+        params = plain_params(self.trip.first)
+        for _ in self.trip.rounds[1:]:
+            asked = await self.send(params)
+            if not is_interim(asked):
+                return None
+            params = retry_params(asked)
+        return asked
+
+    async def attempt(
+        self, edit: Edit = lambda _, params: params, client: Client | None = None
+    ) -> Attempt | None:
+        asked = await self.reach_question()
+        if asked is None:
+            return None
+        return Attempt(asked, await self.send(edit(asked, retry_params(asked)), client))
+
+    async def is_cause(self, failed: Attempt, edit: Edit, client: Client | None = None) -> bool:
+        """Whether a plain retry still succeeds, and the changed one then fails as it did."""
+        plain, again = await self.attempt(), await self.attempt(edit, client)
+        if plain is None or again is None or not has_succeeded(plain.retry):
+            return False
+        return not has_succeeded(again.retry) and again.retry.code == failed.retry.code
+
+
+@dataclass
+class Bench:
+    subjects: list[Subject]
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held for each experiment, so that no other round trip comes between its requests."""
+
+
+async def set_up_bench(run: Run) -> Bench:
+    """For `run.once`: a few askers that differ from one another."""
+    await asyncio.gather(run.once(call_again), run.once(ask_with_less))
+    trips = [trip for trip in await run.once(find_askers) if has_succeeded(trip.last)]
+
+    def traits(trip: Trip) -> tuple[object, ...]:
+        request, asked = trip.first.request, asked_in(trip.rounds[-2]).values()
+        has_form = any(dig(each, "params", "requestedSchema") for each in asked)
+        is_guarded = request.name == GUARDS_ITS_STATE
+        return not is_guarded, not has_form, request.method != "tools/call", len(trip.rounds) < 3
+
+    unlike = {traits(trip): trip for trip in reversed(trips)}
+    chosen = sorted(unlike.values(), key=traits)[:_MOST_SUBJECTS]
+    # Requests that take turns on a new HTTP client all use one connection.
+    client = run.fresh() if chosen and run.surface.transport == "http" else run.client
+    return Bench([Subject(client, trip) for trip in chosen])
