@@ -1,0 +1,97 @@
+"""`drill`: does a workflow survive three replicas and their failures?"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from lockstep_checker.settings import Settings
+from mcp_lockstep.cli.grouping import FILE, claim
+from mcp_lockstep.cli.output import Gate, Output, finish, output_options
+from mcp_lockstep.cli.progress import progress_line
+from mcp_lockstep.drill.subject import DESIGNS, choose
+from mcp_lockstep.loop import run
+from mcp_lockstep.report.assemble import FailOn
+
+_EXAMPLES = """\b
+Examples:
+  mcp-lockstep drill
+  mcp-lockstep drill --design memory --output drill.html
+  mcp-lockstep drill --fixture atlas+tenant-unchecked --only cross-tenant
+  mcp-lockstep drill drill.toml --start "python server.py --port {port}"
+  mcp-lockstep drill drill.toml --http localhost:8001/mcp --http localhost:8002/mcp
+"""
+_MILLISECONDS = click.IntRange(min=1)
+
+
+def _names(_context: click.Context, _option: click.Parameter, texts: Sequence[str]) -> list[str]:
+    return " ".join(texts).lower().replace(",", " ").split()
+
+
+@click.command(epilog=_EXAMPLES)
+@click.argument("file", type=FILE, required=False)
+@click.option(
+    "--design",
+    type=click.Choice(list(DESIGNS), case_sensitive=False),
+    help="A built-in design.  [default: handles]",
+)
+@click.option(
+    "--fixture", metavar="FIXTURE", help="atlas with faults, such as atlas+expiry-ignored."
+)
+@click.option("--replicas", type=int, metavar="N", help="How many to start.  [default: 3]")
+@click.option("--start", metavar="CMD", help="Start each replica with this; it must hold {port}.")
+@click.option("--http", "urls", multiple=True, metavar="URL", help="A running replica. Repeatable.")
+@click.option(
+    "--timeout",
+    type=_MILLISECONDS,
+    default=round(Settings.timeout * 1000),
+    metavar="MS",
+    show_default=True,
+    help="How long a request may take.",
+)
+@click.option(
+    "--start-timeout",
+    type=_MILLISECONDS,
+    metavar="MS",
+    help="How long a replica may take to start; by default three times --timeout.",
+)
+@click.option("--only", multiple=True, metavar="STEPS", callback=_names, help="Only these steps.")
+@click.option("--skip", multiple=True, metavar="STEPS", callback=_names, help="All but these.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(get_args(FailOn), case_sensitive=False),
+    default="error",
+    help="With never, a failed step still gives exit code 0.",
+)
+@output_options
+def drill(
+    file: Path | None,
+    design: str | None,
+    fixture: str | None,
+    replicas: int | None,
+    start: str | None,
+    urls: Sequence[str],
+    timeout: int,
+    start_timeout: int | None,
+    only: list[str],
+    skip: list[str],
+    fail_on: FailOn,
+    output: Output,
+) -> None:
+    """Does a workflow survive three replicas and their failures?
+
+    Drills the atlas fixture, or your own server as FILE describes it. It runs only the tools that
+    FILE names, and kills only processes that it started.
+    """
+    from mcp_lockstep.drill.run import drill_report
+
+    if file:
+        claim(file, "FILE")
+    subject = choose(
+        file, design=design, fixture=fixture, urls=urls, start=start, replicas=replicas
+    )
+    settings = Settings(timeout / 1000, start_timeout and start_timeout / 1000)
+    with progress_line(f"Starting {subject.label}") as show:
+        report = run(drill_report(subject, settings, only, skip, show))
+    finish(report, output, Gate(fail_on=fail_on))

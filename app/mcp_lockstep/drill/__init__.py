@@ -1,0 +1,1 @@
+"""The drill: does a workflow survive several replicas, and their failures?"""
