@@ -23,6 +23,13 @@ def tests(session: nox.Session) -> None:
     session.run("pytest", "-q", "-n", "auto", *session.posargs)
 
 
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Write the generated reference pages."""
+    session.install("-e", ".")
+    session.run("python", "docs/generate.py")
+
+
 def install_zoo(session: nox.Session) -> None:
     session.run(sys.executable, "tests/zoo/zoo", "install", external=True)
 

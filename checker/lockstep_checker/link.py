@@ -129,7 +129,8 @@ class Link:
         return self.redactor.text(next(filter(str.strip, written), ""))
 
     def evidence(self, exchange: Exchange) -> Evidence:
-        return self.redactor.evidence(exchange, self.address.url if self.address else None)
+        endpoint = self.address.url if self.address else None
+        return self.redactor.evidence(exchange, exchange.url or endpoint)
 
     def complain(self, problem: str) -> None:
         self.problems[self.redactor.text(problem)] = None
@@ -153,6 +154,10 @@ class Link:
     def patience(self) -> float:
         """How long to wait before believing that something which needs no work is not coming."""
         return min(self.settings.timeout, max(_LEAST_PATIENCE, 4 * self.slowest))
+
+    @property
+    def is_holding_off(self) -> bool:
+        return self._next_slot > time.monotonic()
 
     async def pace(self, hold_off: float = 0.0) -> None:
         """Wait for this request's turn; `hold_off` delays every later one too."""

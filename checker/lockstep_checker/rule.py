@@ -47,10 +47,12 @@ class Stage(IntEnum):
 
     GATE = 0
     """Can the server be spoken to at all?"""
-    PLAIN = 1
-    CALLS = 2
+    OUTSIDE = 1
+    """What can be seen without getting in, such as a challenge and its metadata."""
+    PLAIN = 2
+    CALLS = 3
     """Tools run, and may change what the server lists."""
-    LAST = 3
+    LAST = 4
     """For scenarios that other tool calls would disturb."""
 
 

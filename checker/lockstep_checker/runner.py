@@ -78,14 +78,17 @@ class _Check:
         # Gates run even when they are not selected, since they say whether the rest can.
         gates = [r for r in self._all if r.stage is Stage.GATE and not applies(r, run.surface)]
         await self._play_stage(gates)
+        await self._play_stage([rule for rule in self._rules if rule.stage is Stage.OUTSIDE])
         if reason := self._why_shut_out(gates):
             for rule in self._rules:
-                if rule.stage is not Stage.GATE:
+                if rule.stage >= Stage.PLAIN:
                     self._tally.add(rule, Inconclusive(reason))
-            if not any(self._tally.breaches.get(rule.code) for rule in self._rules):
+            self._tally.drop_explained(self._rules)
+            told = [rule for rule in gates if rule in self._rules and rule.severity == "error"]
+            if not any(self._tally.breaches.get(rule.code) for rule in told):
                 run.link.complain(reason)
             return
-        for stage in list(Stage)[1:]:
+        for stage in (Stage.PLAIN, Stage.CALLS, Stage.LAST):
             playing = [self._play_stage([rule for rule in self._rules if rule.stage is stage])]
             if stage is Stage.CALLS:
                 playing.append(self._guarded("a tool call", self._call_tools()))

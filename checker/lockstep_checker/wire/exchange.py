@@ -117,6 +117,8 @@ class Exchange:
         self.content_type = ""
         self.body = bytearray()
         self.events: list[Event] = []
+        self.url: str | None = None
+        """Where it went, if not to the endpoint."""
         self.own_headers: Headers = ()
         """The user's headers that went with the request."""
         self.size = self.weight = 0

@@ -1,0 +1,1 @@
+"""Measures each command beside its peers, in one run. See docs/speed.md."""
