@@ -77,7 +77,7 @@ class _Check:
         run = self._run
         # Gates run even when they are not selected, since they say whether the rest can.
         gates = [r for r in self._all if r.stage is Stage.GATE and not applies(r, run.surface)]
-        await self._play_stage(gates)
+        await self._play_stage([] if run.link.is_lost else gates)
         await self._play_stage([rule for rule in self._rules if rule.stage is Stage.OUTSIDE])
         if reason := self._why_shut_out(gates):
             for rule in self._rules:
@@ -102,6 +102,8 @@ class _Check:
         surface, link = self._run.surface, self._run.link
         if surface.challenge is not None:
             link.complain("the server wants credentials, so most rules were not checked")
+            return next(iter(link.problems))
+        if link.is_lost and not surface.listings:
             return next(iter(link.problems))
         fired = [r for r in gates if r.severity == "error" and self._tally.breaches.get(r.code)]
         is_usable = surface.is_migrating or surface.serves_a_list

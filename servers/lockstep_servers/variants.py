@@ -359,6 +359,7 @@ DECLARATIONS = (
         "post-only",
         "Answers GET and DELETE with 405, and so announces no changes.",
         _ONLY_POST,
+        withdraw(lambda entry: entry.name == "test_reconnection"),
         base="legacy",
         transports="http",
     ),

@@ -108,10 +108,12 @@ class HttpClient(Client):
             await stream.until(stream.is_over, deadline - time.monotonic())
             self._channel.drop(stream)
             exchange.resumptions.append(stream)
+            if not stream.is_stream:
+                return
             for frame in stream.frames:
                 exchange.on_message = None
                 exchange.receive(frame)
-            if not stream.is_stream or stream.ending is Ending.OPEN:
+            if stream.ending is Ending.OPEN:
                 return
             events += stream.events
 

@@ -55,7 +55,9 @@ def _may_have_header_fault(request: Request) -> bool:
         return False
     if header_defects(request) or not isinstance(request.version, str):
         return True
-    return request.method == "tools/call" or any(each.when(request) for each in LATITUDES)
+    if request.method in ("tools/call", *facts.TASK_METHODS):  # These have headers of their own.
+        return True
+    return any(each.when(request) for each in LATITUDES)
 
 
 def _may_have_wrong_version(request: Request) -> bool:

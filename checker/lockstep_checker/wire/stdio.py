@@ -4,7 +4,13 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from lockstep_checker.spec.facts import CANCELLED, INVALID_REQUEST, PARSE_ERROR, SUBSCRIPTION_KEY
+from lockstep_checker.spec.facts import (
+    CANCELLED,
+    INVALID_REQUEST,
+    LOG_LEVEL_KEY,
+    PARSE_ERROR,
+    SUBSCRIPTION_KEY,
+)
 from lockstep_checker.wire.codec import Json, dig, is_integer, same_id
 from lockstep_checker.wire.exchange import MAX_BYTES, Ending, Exchange, Frame
 from lockstep_checker.wire.lines import LineReader
@@ -114,6 +120,12 @@ class StdioChannel:
         token = dig(params, "progressToken")
         if token is not None and (owner := self._by_token.get(_key(token))):
             return owner
+        if message["method"] == "notifications/message":
+            # Nothing in it names its request, so any that asked for logs gets the benefit.
+            for exchange in reversed(self._recent):
+                request = exchange.request
+                if exchange.response is None and LOG_LEVEL_KEY in request.meta and request.is_owed:
+                    return exchange
         return self._current()
 
     def _asker(self, response: Json) -> Exchange:
