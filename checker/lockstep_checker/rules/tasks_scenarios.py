@@ -1,0 +1,211 @@
+"""Makes tasks from the allowed tools, and follows them to their end. Only rules judge."""
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+
+from lockstep_checker.answers import FULL_CAPABILITIES, answer_all
+from lockstep_checker.calls import (
+    Trip,
+    call_tools,
+    chosen_tools,
+    follow,
+    plain_params,
+    quick_tools,
+    with_progress,
+)
+from lockstep_checker.draft import Draft
+from lockstep_checker.run import Run
+from lockstep_checker.spec import facts
+from lockstep_checker.spec.tasks import (
+    CANCEL,
+    GET,
+    RUNNING,
+    TERMINAL,
+    UPDATE,
+    WITH_EXTENSION,
+    WITH_OLD_TASKS,
+)
+from lockstep_checker.wire.codec import Json, as_object, dig, is_integer
+from lockstep_checker.wire.exchange import Exchange
+from lockstep_checker.wire.guard import MADE_UP
+
+NEEDS_TASK = "needs --allow-tool for a tool that runs as a task"
+WITH_TASKS = {**FULL_CAPABILITIES, **WITH_EXTENSION}
+
+_MOST_FOLLOWED = 12
+_MOST_ANSWERS = 24
+_LEAST_INTERVAL, _USUAL_INTERVAL = 0.02, 0.1
+
+
+def is_task(exchange: Exchange) -> bool:
+    return bool(dig(exchange.result, "resultType") == "task")
+
+
+def task_id_of(creation: Exchange) -> str | None:
+    task_id = dig(creation.result, "taskId")
+    return task_id if is_task(creation) and isinstance(task_id, str) else None
+
+
+def status_of(exchange: Exchange) -> object:
+    return dig(exchange.result, "status")
+
+
+def open_requests(poll: Exchange) -> Json:
+    is_waiting = status_of(poll) == "input_required"
+    return as_object(dig(poll.result, "inputRequests")) if is_waiting else {}
+
+
+def about(run: Run, method: str, task_id: str, capabilities: Json = WITH_TASKS) -> Draft:
+    params: Json = {"inputResponses": {}} if method == UPDATE else {}
+    return run.draft(method, {"taskId": task_id, **params}, capabilities)
+
+
+async def task_calls(run: Run) -> dict[str, Trip]:
+    """The tools again, now with the extension. Slow ones may be quick as tasks."""
+    quick = await quick_tools(run)
+    names = chosen_tools(run) if run.surface.has_tasks else quick
+    trips = await call_tools(run, run.client, names, WITH_TASKS)
+    return {name: trip for name, trip in trips.items() if task_id_of(trip.last)}
+
+
+@dataclass
+class Life:
+    """One task, from its creation until it ended or we stopped waiting."""
+
+    creation: Exchange
+    task_id: str
+    polls: list[Exchange] = field(default_factory=list)
+    steps: list[Exchange] = field(default_factory=list)
+    """The polls and the updates, in order."""
+    partial: tuple[Exchange, Exchange] | None = None
+    """An accepted update that left requests open, and the poll after it."""
+    stale: list[Exchange] = field(default_factory=list)
+    """An update with a key that was never issued, and if that was refused, one without."""
+
+    @property
+    def ending(self) -> Exchange | None:
+        return next((poll for poll in self.polls if status_of(poll) in TERMINAL), None)
+
+    async def poll(self, run: Run) -> Exchange:
+        poll = await run.send(about(run, GET, self.task_id))
+        self.polls.append(poll)
+        self.steps.append(poll)
+        return poll
+
+    async def update(self, run: Run, responses: Json) -> Exchange:
+        draft = about(run, UPDATE, self.task_id).with_param("inputResponses", responses)
+        self.steps.append(update := await run.send(draft))
+        return update
+
+
+async def begin_again(run: Run, trip: Trip) -> Life | None:
+    """Another task from the same call, fetched as soon as it is there."""
+    again = await follow(
+        run.client, "tools/call", plain_params(trip.first), WITH_TASKS, with_progress(run)
+    )
+    if (task_id := task_id_of(again.last)) is None:
+        return None
+    life = Life(again.last, task_id)
+    await life.poll(run)
+    return life
+
+
+def poll_interval(life: Life) -> float:
+    told = (dig(each.result, "pollIntervalMs") for each in (*life.polls[::-1], life.creation))
+    wanted = next((min(ms, 10**9) / 1000 for ms in told if is_integer(ms)), _USUAL_INTERVAL)
+    return max(_LEAST_INTERVAL, wanted)
+
+
+async def _answer(run: Run, life: Life, responses: Json) -> None:
+    """The first time, try an answer short and then an answer too many."""
+    if life.stale:
+        await life.update(run, responses)
+        return
+    (key, first), *rest = responses.items()
+    if rest and (update := await life.update(run, {key: first})).is_served:
+        life.partial, responses = (update, await life.poll(run)), dict(rest)
+    life.stale.append(await life.update(run, {**responses, MADE_UP: {"action": "decline"}}))
+    if not life.stale[0].is_served:
+        life.stale.append(await life.update(run, responses))
+
+
+def _is_stuck(poll: Exchange, answered: Json) -> bool:
+    """Whether it waits for something that we cannot give. Else it may only be lagging."""
+    asked = open_requests(poll)
+    is_new = any(answered.get(key) != request for key, request in asked.items())
+    return status_of(poll) == "input_required" and (is_new or not asked)
+
+
+async def _see_through(run: Run, life: Life) -> None:
+    deadline = time.monotonic() + run.settings.timeout / 2
+    answered: Json = {}
+    for_this_task = {"notifications": {"taskIds": [life.task_id]}}
+    listen = await run.send(run.draft(facts.LISTEN, for_this_task, WITH_TASKS), hasty=True)
+    while status_of(life.polls[-1]) in RUNNING and len(answered) < _MOST_ANSWERS:
+        asked = open_requests(life.polls[-1])
+        unanswered = {key: request for key, request in asked.items() if key not in answered}
+        if responses := answer_all(unanswered):
+            await _answer(run, life, responses)
+        elif _is_stuck(life.polls[-1], answered):
+            break
+        answered |= unanswered
+        if time.monotonic() + poll_interval(life) > deadline:
+            break
+        await asyncio.sleep(poll_interval(life))
+        await life.poll(run)
+    if life.ending is None:
+        await run.send(about(run, CANCEL, life.task_id))
+    else:
+        await asyncio.sleep(min(poll_interval(life), run.link.patience))
+        await life.poll(run)
+    await run.client.cancel(listen)
+
+
+async def task_lives(run: Run) -> dict[str, Life]:
+    """A task of each tool that makes them, followed to its end."""
+
+    async def live(trip: Trip) -> Life | None:
+        if (life := await begin_again(run, trip)) is not None:
+            await _see_through(run, life)
+        return life
+
+    trips = await run.once(task_calls)
+    names = list(trips)[:_MOST_FOLLOWED]
+    lives = await asyncio.gather(*(live(trips[name]) for name in names))
+    await run.once(trespasses)
+    return {name: life for name, life in zip(names, lives, strict=True) if life is not None}
+
+
+@dataclass(frozen=True)
+class Trespasses:
+    """Requests that are wrong in one way each, about a task that surely exists."""
+
+    undeclared: tuple[Exchange, ...] = ()
+    old_capability: tuple[Exchange, ...] = ()
+    misrouted: tuple[Exchange, ...] = ()
+
+
+async def trespasses(run: Run) -> Trespasses:
+    """Made on one of the tasks of `task_calls`, which are then all cancelled."""
+    ids = [task_id_of(trip.last) or "" for trip in (await run.once(task_calls)).values()]
+    found = await _trespass(run, ids[0]) if ids and run.surface.has_tasks else Trespasses()
+    await asyncio.gather(*(run.send(about(run, CANCEL, task_id)) for task_id in ids))
+    return found
+
+
+async def _trespass(run: Run, task_id: str) -> Trespasses:
+    async def each(*drafts: Draft) -> tuple[Exchange, ...]:
+        return tuple([await run.send(draft) for draft in drafts])
+
+    if not (await run.send(about(run, GET, task_id))).is_served:
+        return Trespasses()
+    routed = facts.TASK_METHODS if run.surface.transport == "http" else ()
+    found = Trespasses(
+        await each(*(about(run, method, task_id, {}) for method in facts.TASK_METHODS)),
+        await each(about(run, GET, task_id, WITH_OLD_TASKS)),
+        await each(
+            *(about(run, m, task_id).with_header(facts.NAME_HEADER, MADE_UP) for m in routed)
+        ),
+    )
+    return found if (await run.send(about(run, GET, task_id))).is_served else Trespasses()

@@ -1,0 +1,252 @@
+"""The Tasks extension: what a task shows in each status, when polled and when announced."""
+
+from collections.abc import AsyncIterator, Callable, Iterator
+from dataclasses import replace
+
+from lockstep_checker.calls import call_each_tool
+from lockstep_checker.rule import (
+    ASIDES,
+    RESULTS,
+    Rule,
+    Stage,
+    Verdict,
+    Verdicts,
+    breach,
+    watch,
+)
+from lockstep_checker.rules.tasks_methods import listens_to_tasks
+from lockstep_checker.rules.tasks_scenarios import NEEDS_TASK, status_of, task_lives
+from lockstep_checker.run import Run
+from lockstep_checker.spec import facts
+from lockstep_checker.spec.shapes import CallToolResult, misfit
+from lockstep_checker.spec.tasks import GET, STATUS_NOTIFICATION, Error, task_misfit
+from lockstep_checker.wire.codec import ABSENT, Json, as_object, dig, objects_in, show
+from lockstep_checker.wire.exchange import Exchange
+
+_REPORTS = ("notifications/progress", "notifications/message")
+
+
+def _polled(exchange: Exchange) -> Json | None:
+    request = exchange.request
+    return exchange.result if request.method == GET and request.surface.has_tasks else None
+
+
+@watch(
+    "MCP520",
+    "task-shape",
+    "tasks.get-shape",
+    on=RESULTS,
+    title="The result of tasks/get is malformed",
+    fix="Put the task's fields at the top of the result, with one of the five statuses.",
+    needs=NEEDS_TASK,
+    stage=Stage.CALLS,
+    traffic=(task_lives,),
+    unless=("MCP500",),
+    yields_to=("MCP514",),
+)
+def task_shape(exchange: Exchange) -> Verdicts:
+    if (task := _polled(exchange)) is not None:
+        problem = task_misfit(task)
+        yield problem and f"{problem}."
+
+
+def _flaw_in_requests(task: Json) -> str | None:
+    asked = task.get("inputRequests", ABSENT)
+    if not isinstance(asked, dict) or not asked:
+        return f"`inputRequests` is {show(asked)}"
+    is_each_request = all(isinstance(dig(request, "method"), str) for request in asked.values())
+    return None if is_each_request else "`inputRequests` holds something that is no request"
+
+
+def _flaw_in_result(task: Json) -> str | None:
+    if not isinstance(task.get("result"), dict):
+        return None if _holds_only_error(task) else "there is no `result` object"
+    if task["result"].get("resultType") == "input_required":
+        return None
+    problem = misfit(task["result"], CallToolResult)
+    return problem and f"`result` is no tool result: {problem}"
+
+
+def _holds_only_error(task: Json) -> bool:
+    return isinstance(task.get("error"), dict) and task.get("result") is None
+
+
+def _holds_tool_error(task: Json) -> bool:
+    return True in (dig(task, "result", "isError"), dig(task, "error", "isError"))
+
+
+def _flaw_in_error(task: Json) -> str | None:
+    is_sound = _holds_tool_error(task) or misfit(task.get("error"), Error) is None
+    return None if is_sound else "`error` is no JSON-RPC error"
+
+
+_FLAWS = {
+    "input_required": _flaw_in_requests,
+    "completed": _flaw_in_result,
+    "failed": _flaw_in_error,
+}
+
+
+def _status_rule(
+    code: str,
+    name: str,
+    requirement: str,
+    flaws: dict[str, Callable[[Json], str | None]],
+    *,
+    title: str,
+    fix: str,
+    unless: tuple[str, ...] = (),
+) -> Rule:
+    @watch(
+        code,
+        name,
+        requirement,
+        on=RESULTS,
+        title=title,
+        fix=fix,
+        needs=f"needs --allow-tool for a tool whose task becomes {next(iter(flaws))}",
+        stage=Stage.CALLS,
+        traffic=(task_lives,),
+        unless=unless,
+    )
+    def shows_status(exchange: Exchange) -> Verdicts:
+        task = as_object(_polled(exchange))
+        for status, flaw_in in flaws.items():
+            if task.get("status") == status:
+                flaw = flaw_in(task)
+                yield flaw and f"In a task that is {status}, {flaw}."
+
+    return shows_status
+
+
+def _texts(result: object) -> list[object]:
+    return [block.get("text") for block in objects_in(dig(result, "content"))]
+
+
+async def _twins(run: Run) -> list[tuple[Exchange, Exchange]]:
+    """The outcome of each call when it was made directly, and when it was a task."""
+    trips, lives = await run.once(call_each_tool), await run.once(task_lives)
+    endings = ((name, life.ending) for name, life in lives.items() if name in trips)
+    return [(trips[name].last, ending) for name, ending in endings if ending is not None]
+
+
+async def _error_became_result(run: Run) -> AsyncIterator[Verdict]:
+    for direct, ending in await _twins(run):
+        texts, message = _texts(dig(ending.result, "result")), dig(direct.error, "message")
+        if message and status_of(ending) == "completed" and message in texts:
+            yield breach("A call's JSON-RPC error completes it as a task.", direct, ending)
+
+
+async def _result_became_error(run: Run) -> AsyncIterator[Verdict]:
+    for direct, ending in await _twins(run):
+        message = dig(ending.result, "error", "message")
+        if message and status_of(ending) == "failed" and message in _texts(direct.result):
+            yield breach("A call's result with isError makes its task fail.", direct, ending)
+
+
+input_requests_missing = _status_rule(
+    *("MCP521", "task-input-requests-missing", "tasks.get-input-required"),
+    {"input_required": _flaw_in_requests},
+    title="A task that needs input does not say which",
+    fix="Show every open request in `inputRequests`, on every poll.",
+)
+result_missing = _status_rule(
+    *("MCP522", "task-result-missing", "tasks.get-completed"),
+    {"completed": _flaw_in_result},
+    title="A completed task lacks the call's result",
+    fix="Put what tools/call would have returned in `result`.",
+)
+error_missing = replace(
+    _status_rule(
+        *("MCP523", "task-error-missing", "tasks.get-failed"),
+        {
+            "failed": _flaw_in_error,
+            "completed": lambda task: "there is an `error`" if _holds_only_error(task) else None,
+        },
+        title="A JSON-RPC error does not make a failed task that holds it",
+        fix="Set the status to `failed`, and put the error's code and message in `error`.",
+    ),
+    probe=_error_became_result,
+)
+failure_unexplained = _status_rule(
+    *("MCP524", "task-failure-unexplained", "tasks.failed-message"),
+    {"failed": lambda task: None if task.get("statusMessage") else "there is no `statusMessage`"},
+    title="A failed task does not explain itself",
+    fix="Say what went wrong in `statusMessage`.",
+    unless=("MCP525",),
+)
+tool_error_fails = replace(
+    _status_rule(
+        *("MCP525", "tool-error-fails-task", "tasks.tool-error-completes"),
+        {
+            "completed": lambda task: None,
+            "failed": lambda task: "the cause is `isError`" if _holds_tool_error(task) else None,
+        },
+        title="A tool's own error makes its task fail",
+        fix="Complete the task with the isError result; `failed` is for JSON-RPC errors.",
+    ),
+    probe=_result_became_error,
+)
+
+
+def _carried(exchange: Exchange, *methods: str) -> Iterator[Json]:
+    """The params of those that surely came on this stream. On stdio only a tag shows that."""
+    for method in methods:
+        for params in exchange.notifications(method):
+            if exchange.request.is_http or dig(params, "_meta", facts.SUBSCRIPTION_KEY) is not None:
+                yield params
+
+
+def _granted_tasks(exchange: Exchange) -> list[object]:
+    acknowledgments = exchange.notifications(facts.ACKNOWLEDGED)
+    granted = (dig(params, "notifications", "taskIds") for params in acknowledgments)
+    return [task_id for ids in granted if isinstance(ids, list) for task_id in ids]
+
+
+async def _unsubscribed_on_stdio(run: Run) -> AsyncIterator[Verdict]:
+    await run.once(task_lives)
+    asked = [dig(e.request.params, "notifications", "taskIds") for e in run.exchanges]
+    for exchange in run.exchanges:
+        for task in exchange.notifications(STATUS_NOTIFICATION):
+            if "taskId" in task and [task["taskId"]] not in asked:
+                yield breach("A task was announced to which nobody had subscribed.", exchange)
+
+
+@watch(
+    "MCP526",
+    "task-notification",
+    "tasks.notification-shape",
+    on=ASIDES,
+    title="notifications/tasks is unasked for, or lacks part of the task",
+    fix="Send the whole task, and only on a subscription that was acknowledged for it.",
+    needs="the server announced no task",
+    stage=Stage.CALLS,
+    yields_to=("MCP514", "MCP520", "MCP521", "MCP522", "MCP523", "MCP290", "MCP291", "MCP292"),
+)
+def _task_notification(exchange: Exchange) -> Verdicts:
+    for task in exchange.notifications(STATUS_NOTIFICATION):
+        flaw = task_misfit(task) or _FLAWS.get(task["status"], lambda _: None)(task)
+        yield flaw and f"In a notification, {flaw}."
+    for task in _carried(exchange, STATUS_NOTIFICATION):
+        if "taskId" in task and task["taskId"] not in _granted_tasks(exchange):
+            yield "A task was announced on a stream that was not acknowledged for it."
+
+
+task_notification = replace(_task_notification, probe=_unsubscribed_on_stdio)
+
+
+@watch(
+    "MCP527",
+    "task-progress-or-logs",
+    "tasks.no-progress-or-logs",
+    on=ASIDES,
+    title="A task's subscription carries progress or log messages",
+    fix="Report how a task is doing in its `statusMessage`.",
+    needs=NEEDS_TASK,
+    stage=Stage.CALLS,
+    traffic=(task_lives,),
+)
+def task_progress_or_logs(exchange: Exchange) -> Verdicts:
+    if listens_to_tasks(exchange.request):
+        sent = [method for method in _REPORTS if list(_carried(exchange, method))]
+        yield f"It carried {sent[0]}." if sent else None
