@@ -86,6 +86,11 @@ class Judge:
             judgement.broken = _one_for_each_cause(judgement.broken, blamed)
         return judgement
 
+    def read(self, request: Request) -> tuple[list[Row], list[Latitude]]:
+        """The defects of a request, and the freedoms that a server has in answering it."""
+        rows = (row for _, row in self._rows_for(request) if row.allows and row.when(request))
+        return list(rows), [latitude for latitude in LATITUDES if latitude.when(request)]
+
     def _is_ours_to_judge(self, exchange: Exchange) -> bool:
         surface, request = self._surface, exchange.request
         if not exchange.is_judged or request.surface is not surface or exchange.status == 401:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from lockstep_checker.mirroring import Mirror, mirrors_of
 from lockstep_checker.outcome import (
@@ -23,8 +24,11 @@ from lockstep_checker.spec.facts import Era
 from lockstep_checker.spec.params import SubscriptionFilter
 from lockstep_checker.spec.shapes import misfit
 from lockstep_checker.wire.codec import as_object, decode_header_value, to_sentinel
-from lockstep_checker.wire.exchange import Ending
+from lockstep_checker.wire.exchange import Ending, Exchange
 from lockstep_checker.wire.oddities import Oddity
+
+if TYPE_CHECKING:
+    from lockstep_checker.judge import Judgement
 
 _CLOSED = outcome("a closed connection", lambda e: e.ending is Ending.CUT)
 _LONGEST_SAFE_HEADERS = 4000
@@ -278,3 +282,24 @@ LATITUDES = (
 
 def may_be_refused_unread(request: Request) -> bool:
     return any(latitude.before_reading and latitude.when(request) for latitude in LATITUDES)
+
+
+def why_both_are_right(one: Exchange, other: Exchange, judgement: "Judgement") -> tuple[str, str]:
+    """The name of the freedom behind two different answers that break no rule, and its reason."""
+    if one.code is not None and one.code == other.code:
+        return "error-status", "Only a few errors have a set HTTP status"
+    if one.request.era is not Era.MODERN and one.request.surface.revision == facts.MODERN_VERSION:
+        return LATITUDES[0].name, LATITUDES[0].reason
+    for latitude in judgement.latitudes:
+        if latitude.allows.fits(one) or latitude.allows.fits(other):
+            return latitude.name, latitude.reason
+    if len(judgement.defects) > 1:
+        return (
+            "several-defects",
+            "No order is set among checks, so the error for any defect is right",
+        )
+    if judgement.defects:
+        return "choice-of-refusal", "The specification allows more than one answer to this request"
+    if one.request.is_listen:
+        return "subscription-choice", "A server may grant any part of a filter, or end it at once"
+    return "application", "What a tool, a prompt or a resource does is the application's affair"

@@ -93,7 +93,7 @@ class Client(ABC):
         only after `drain`.
         """
 
-    async def send_together(self, messages: Sequence[Draft]) -> list[Exchange]:
+    async def send_together(self, messages: Sequence[Draft | Sent]) -> list[Exchange]:
         """Send valid requests without waiting between them."""
         return list(await asyncio.gather(*map(self.send, messages)))
 

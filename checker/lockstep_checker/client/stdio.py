@@ -80,7 +80,7 @@ class StdioClient(Client):
         await waiting
         return exchange
 
-    async def send_together(self, messages: Sequence[Draft]) -> list[Exchange]:
+    async def send_together(self, messages: Sequence[Draft | Sent]) -> list[Exchange]:
         async with self._turn:
             await self._ensure_running()
             exchanges = [self._write(self._exchange(message)) for message in messages]

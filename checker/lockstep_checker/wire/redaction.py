@@ -65,6 +65,10 @@ class Redactor:
             if len(part) >= SHORTEST_SECRET:
                 self._given |= _spellings(part)
 
+    def absorb(self, other: "Redactor") -> None:
+        """Mask what that one was given too."""
+        self._given |= other._given
+
     def learn(self, exchange: Exchange) -> None:
         """Remember the secrets that the server hands out, to find them when they come back."""
         found = [value for name, value in exchange.headers if _SECRET_HEADER.search(name)]

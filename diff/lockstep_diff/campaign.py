@@ -1,0 +1,189 @@
+"""`diff`: replay the corpus, search until the budget is spent, and report each cause once."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from lockstep_checker.finding import Finding
+from lockstep_checker.link import Link
+from lockstep_checker.rule import Rule
+from lockstep_checker.settings import Settings
+from lockstep_checker.survey import UnreachableError
+from lockstep_checker.target import Target
+from lockstep_diff.bases import find_bases
+from lockstep_diff.case import Case
+from lockstep_diff.causes import Cause, Sighting, cause_name
+from lockstep_diff.compare import Comparison
+from lockstep_diff.findings import Keeper, finding_of
+from lockstep_diff.inquiry import Inquiry, ids_of
+from lockstep_diff.plan import Plan
+from lockstep_diff.replay import Replayed, replay_all
+from lockstep_diff.rig import Rig, UnusableError, fault_codes, paced, rig
+from lockstep_diff.search import Search
+
+DEFAULT_SECONDS = 20.0
+_TIME_TO_SHRINK = 10.0
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The search ends at whichever limit comes first."""
+
+    examples: int | None = None
+    seconds: float | None = None
+    seed: int = 0
+    shard: tuple[int, int] = (0, 1)
+    """Which part of how many, counted from 0."""
+
+
+@dataclass
+class Campaign:
+    """Its fields say what has been found so far, so a run that is cancelled loses nothing."""
+
+    target: Target
+    settings: Settings
+    rules: Sequence[Rule]
+    budget: Budget
+    reference: Target | None = None
+    saved: Mapping[str, Case] = field(default_factory=dict)
+    keep: Keeper | None = None
+    progress: Callable[[int, int], None] = lambda cases, causes: None
+    stop_at_first: Callable[[Finding], bool] = lambda finding: False
+
+    def __post_init__(self) -> None:
+        self.link = Link(self.target, paced(self.target, self.settings))
+        self.is_unreachable = False
+        self.comparison: Comparison | None = None
+        self.replayed: dict[str, Replayed] = {}
+        self._search: Search | None = None
+        self._inquiry: Inquiry | None = None
+        self._rig: Rig | None = None
+        self._is_satisfied = False
+
+    async def run(self) -> None:
+        try:
+            async with rig(self.link, self.reference) as ready:
+                await self._run(ready)
+        except UnreachableError as error:
+            self.link.complain(f"the server never answered: {error}")
+            self.is_unreachable = True
+        except UnusableError as error:
+            self.link.complain(str(error))
+        except asyncio.CancelledError:
+            self.link.complain("the run was interrupted")
+            raise
+
+    async def _run(self, ready: Rig) -> None:
+        self._rig, target, codes = ready, ready.target, fault_codes(self.rules)
+        bases = await find_bases(ready.client)
+        if self.saved and target.link.runs_alone:
+            await ready.client.close()
+        self.replayed = await replay_all(ready, self.saved, codes)
+        self.comparison = Comparison(target, ready.reference, is_real=self.reference is not None)
+        inquiry = self._inquiry = Inquiry(target, bases.core[0], codes, self._confirmed)
+        search = self._search = Search(
+            target, ready.reference, ready.client, inquiry, self.comparison
+        )
+        plan = Plan(target.surface, bases, target.judge, self.budget.seed, self.budget.shard)
+        examples = self.budget.examples or float("inf")
+        seconds = self.budget.seconds or (float("inf") if self.budget.examples else DEFAULT_SECONDS)
+        deadline = time.monotonic() + seconds
+        inquiry.hurry_at = deadline + _TIME_TO_SHRINK
+
+        def may_go_on() -> bool:
+            is_stopped = self.link.is_lost or ready.reference.link.is_lost or self._is_satisfied
+            return search.cases < examples and time.monotonic() < deadline and not is_stopped
+
+        try:
+            await search.run(plan, bases, may_go_on, self._tick)
+        finally:
+            await plan.close()
+        inquiry.hurry_at = time.monotonic() + _TIME_TO_SHRINK
+        await search.finish()
+        for problem in ready.reference.link.problems if self.reference else ():
+            self.link.complain(f"the reference: {problem}")
+
+    def _tick(self) -> None:
+        self.progress(self.cases, sum(not cause.is_dismissed for cause in self._causes()))
+
+    async def _confirmed(self, cause: Cause) -> None:
+        assert self._rig is not None
+        if not self._rig.reference.link.runs_alone:
+            cause.reference = await self._rig.reference.play_fresh(cause.shown.trial.case)
+        if cause in self._causes():
+            self._is_satisfied |= self.stop_at_first(self._finding(cause, self.keep))
+
+    @property
+    def cases(self) -> int:
+        return self._search.cases if self._search else 0
+
+    def _causes(self) -> list[Cause]:
+        """Less those that a more general one has turned out to explain."""
+        causes = []
+        for alike in self._inquiry.causes.values() if self._inquiry else ():
+            standing = [cause for cause in alike if cause.is_confirmed]
+            causes += [
+                cause
+                for cause in alike
+                if not any(other.essentials < cause.essentials for other in standing)
+            ]
+        return causes
+
+    def findings(self) -> list[Finding]:
+        """One that was cut short before its confirmation stands, unless it is mere silence."""
+        found = [
+            self._finding(cause, self.keep)
+            for cause in self._causes()
+            if cause.is_confirmed or not (cause.is_dismissed or cause.shown.is_silence)
+        ]
+        found += [finding for each in self.replayed.values() for finding in each.findings]
+        faults = self._search.reference_faults if self._search and not self.reference else {}
+        return one_for_each_cause([*found, *map(self._our_bug, faults.values())])
+
+    def flaky(self) -> list[Finding]:
+        names = {finding.cause for finding in self.findings()}
+        return one_for_each_cause(
+            [
+                self._finding(cause, None)
+                for cause in self._causes()
+                if cause.is_dismissed and cause.name not in names and _is_worth_telling(cause.shown)
+            ]
+        )
+
+    def _finding(self, cause: Cause, keep: Keeper | None) -> Finding:
+        assert self._rig is not None
+        shown = cause.shown
+        theirs = None if cause.reference is None else (self._rig.reference, cause.reference)
+        ours = self._rig.target, shown.trial
+        finding = finding_of(shown.rule, shown.breach, cause.name, ours, theirs, keep)
+        return replace(finding, count=cause.count)
+
+    def _our_bug(self, shown: Sighting) -> Finding:
+        assert self._rig is not None
+        name = "reference." + cause_name(shown.rule, shown.exchange)
+        found = finding_of(shown.rule, shown.breach, name, (self._rig.reference, shown.trial), None)
+        return replace(
+            found,
+            severity="note",
+            requirements=[],
+            title="Our own reference broke this rule, which is a bug in mcp-lockstep",
+            fix="Please report it to mcp-lockstep. It says nothing about your server.",
+            reproduce=found.reproduce.replace(" replay ", " replay --fixture dual ", 1),
+        )
+
+
+def _is_worth_telling(shown: Sighting) -> bool:
+    """Not so a silence that we did not wait out, nor trouble with an id that we had used before."""
+    return not shown.is_silence and not shown.trial.has_stalled and not ids_of(shown.move)
+
+
+def one_for_each_cause(findings: Sequence[Finding]) -> list[Finding]:
+    firsts: dict[tuple[str, str | None], Finding] = {}
+    for finding in findings:
+        first = firsts.setdefault(key := (finding.rule_id, finding.cause), finding)
+        if first is not finding:
+            firsts[key] = replace(first, count=(first.count or 0) + (finding.count or 0))
+    return list(firsts.values())

@@ -1,0 +1,147 @@
+"""A case: the bytes of a few messages. It is the reproduction of a finding."""
+
+import base64
+import binascii
+import json
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from lockstep_checker.answers import answer_all
+from lockstep_checker.wire.codec import ABSENT, Json, as_object, dump, encode_header_value
+from lockstep_checker.wire.exchange import Exchange, Sent
+from lockstep_diff.near_misses import NEAR_MISSES
+
+SCHEMA_VERSION = 1
+MOST_STEPS = 1000
+_MOST_UNPACKED = 64 * 2**20
+
+Pace = Literal["wait", "overlap", "cancel"]
+
+
+class CaseError(ValueError):
+    """Says what is wrong with a case, to follow its name."""
+
+
+def placeholder(use: str) -> str:
+    return "{{" + use + "}}"
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    sent: Sent
+    uses: tuple[str, ...] = ()
+    """Members of earlier results, each with an optional near miss: `requestState:shorter`."""
+    pace: Pace = "wait"
+    """`overlap` goes out together with the next step, and `cancel` is cancelled at once."""
+
+    def filled(self, earlier: Sequence[Exchange]) -> Sent | None:
+        """What to send now, or None if no earlier answer has what it uses."""
+        sent = self.sent
+        for use in self.uses:
+            value, mark = _taken(use, earlier), placeholder(use)
+            if value is ABSENT:
+                return None
+            headers = tuple(
+                (name, encode_header_value(value) if text == mark else text)
+                for name, text in sent.headers
+            )
+            sent = replace(sent, body=sent.body.replace(dump(mark), dump(value)), headers=headers)
+        return sent
+
+
+def _taken(use: str, earlier: Sequence[Exchange]) -> Any:
+    member, _, miss = use.partition(":")
+    source = "inputRequests" if member == "inputResponses" else member
+    results = (as_object(exchange.result) for exchange in reversed(earlier))
+    value = next((result[source] for result in results if source in result), ABSENT)
+    if value is not ABSENT and member == "inputResponses":
+        return answer_all(value)
+    return NEAR_MISSES[miss](value) if miss and isinstance(value, str) else value
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    transport: str
+    revision: str
+    steps: tuple[Step, ...]
+    note: Any = field(default=None, compare=False)
+
+    def to_json(self) -> Json:
+        steps = [_step_json(step, self.transport) for step in self.steps]
+        head = {"schemaVersion": SCHEMA_VERSION, "transport": self.transport}
+        note = {} if self.note is None else {"note": self.note}
+        return {**head, "revision": self.revision, "steps": steps, **note}
+
+    @classmethod
+    def from_json(cls, document: Any) -> "Case":
+        version = as_object(document).get("schemaVersion")
+        if type(version) is int and version > SCHEMA_VERSION:
+            raise CaseError(f"has schemaVersion {version}; upgrade mcp-lockstep to read it")
+        try:
+            read = msgspec.convert(document, _CaseFile)
+            return cls(read.transport, read.revision, tuple(map(_step, read.steps)), read.note)
+        except ValueError as error:
+            raise CaseError(f"is not a case: {error}") from None
+
+    def packed(self) -> str:
+        """The whole case as one shell word."""
+        return base64.urlsafe_b64encode(zlib.compress(dump(self.to_json()), 9)).decode()
+
+    @classmethod
+    def unpack(cls, word: str) -> "Case":
+        try:
+            packed = base64.urlsafe_b64decode(word)
+            document = json.loads(zlib.decompressobj().decompress(packed, _MOST_UNPACKED))
+        except (ValueError, zlib.error, RecursionError):
+            raise CaseError("is damaged; copy the whole word from the report") from None
+        return cls.from_json(document)
+
+
+class _StepFile(msgspec.Struct, rename="camel"):
+    body: str | None = None
+    body_base64: str | None = None
+    method: str = "POST"
+    headers: tuple[tuple[str, str], ...] = ()
+    uses: tuple[str, ...] = ()
+    pace: Pace = "wait"
+
+
+class _CaseFile(msgspec.Struct, rename="camel"):
+    schema_version: Literal[1]
+    transport: Literal["stdio", "http"]
+    revision: Literal["2026-07-28", "2025-11-25"]
+    steps: Annotated[list[_StepFile], msgspec.Meta(min_length=1, max_length=MOST_STEPS)]
+    note: Any = None
+
+
+def _step(read: _StepFile) -> Step:
+    if (read.body is None) == (read.body_base64 is None):
+        raise ValueError("a step needs one of `body` and `bodyBase64`")
+    for use in read.uses:
+        if (miss := use.partition(":")[2]) and miss not in NEAR_MISSES:
+            raise ValueError(f"a step uses the unknown change {miss!r}")
+    if read.body is None:
+        body = binascii.a2b_base64(read.body_base64 or "", strict_mode=True)
+    else:
+        body = read.body.encode()
+    return Step(Sent(body, read.method, read.headers), read.uses, read.pace)
+
+
+def _step_json(step: Step, transport: str) -> Json:
+    sent = step.sent
+    made: Json = {}
+    if transport == "http":
+        made = {"method": sent.verb, "headers": [list(pair) for pair in sent.headers]}
+    try:
+        made["body"] = sent.body.decode()
+    except UnicodeDecodeError:
+        made["bodyBase64"] = base64.b64encode(sent.body).decode()
+    if step.uses:
+        made["uses"] = list(step.uses)
+    if step.pace != "wait":
+        made["pace"] = step.pace
+    return made

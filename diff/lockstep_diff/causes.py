@@ -1,0 +1,155 @@
+"""Tells apart the causes of breaches, so that each gives one finding and none hides another.
+
+A breach has a *sign*: its rule, and what was observed less the values. A request has *features*:
+its mutations, the kinds of their values, and what the judge read in its bytes. A cause is a sign
+with the features that its shrunk case still has, and explains any breach that has them all.
+"""
+
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from lockstep_checker.judge import Judgement
+from lockstep_checker.rule import Breach, Rule
+from lockstep_checker.spec import facts
+from lockstep_checker.wire.exchange import Ending, Exchange
+from lockstep_diff.mutation import Edit
+from lockstep_diff.recipe import Move, Recipe
+from lockstep_diff.side import Trial
+
+Sign = tuple[str, str]
+Features = frozenset[str]
+
+ANY_FIELD = "meta-value"
+"""The mutation that stands for every field: what goes wrong there is the fault of the value."""
+
+_METHODS = "|".join(sorted(facts.KNOWN_METHODS, key=len, reverse=True))
+_VALUES = re.compile(
+    rf'"(?:[^"\\]|\\.)*"?|(?<!HTTP )(?<!error )(?<![\d-])-?\d[\d.e+]*|{_METHODS}| with isError|…'
+)
+
+
+def sign_of(rule: Rule, breach: Breach) -> Sign:
+    return rule.code, _template(breach.observed)
+
+
+@lru_cache(maxsize=512)
+def _template(observed: str) -> str:
+    return " ".join(_VALUES.sub("", observed).split()).replace("A request", "A message")
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A breach, and the step of a trial that showed it."""
+
+    recipe: Recipe
+    trial: Trial
+    place: int
+    judgement: Judgement
+    rule: Rule
+    breach: Breach
+
+    @property
+    def exchange(self) -> Exchange:
+        return self.trial.exchanges[self.place]
+
+    @property
+    def move(self) -> Move:
+        return self.recipe.moves[self.place]
+
+    @property
+    def sign(self) -> Sign:
+        return sign_of(self.rule, self.breach)
+
+    @property
+    def is_silence(self) -> bool:
+        return self.exchange.ending in (Ending.SILENT, Ending.HUNG)
+
+    @property
+    def is_for_defect(self) -> bool:
+        """Whether it is the wrong answer to something that is wrong with the request."""
+        return any(self.breach.observed.startswith(row.what) for row in self.judgement.defects)
+
+    @property
+    def features(self) -> Features:
+        found = {self.move.base.method, *self._oddities, *self._latitudes, *self._past}
+        for edit in self.move.edits:
+            found |= {edit.mutation.name, edit.label, edit.kind}
+        return frozenset(found)
+
+    @property
+    def essentials(self) -> Features:
+        """Of a shrunk case, the features that any other case of the same cause would have."""
+        return frozenset(self._own_essentials() | self._past)
+
+    def _own_essentials(self) -> set[str]:
+        edits = self.move.edits
+        if self._oddities:
+            return self._oddities
+        if not all(edit.is_plainest for edit in edits):
+            return set(map(_essence, edits))
+        if self.is_for_defect:
+            return set()
+        if not edits:
+            return {self.move.base.method}
+        return self._latitudes or {edit.mutation.name for edit in edits}
+
+    @property
+    def _oddities(self) -> set[str]:
+        return {oddity.name.lower() for oddity in self.exchange.request.oddities}
+
+    @property
+    def _latitudes(self) -> set[str]:
+        return {latitude.name for latitude in self.judgement.latitudes}
+
+    @property
+    def _past(self) -> set[str]:
+        earlier = self.recipe.moves[: self.place]
+        names = ([edit.mutation.name for edit in move.edits] for move in earlier)
+        return {f"after {name}" for each in names for name in ("another", *each)}
+
+
+def _essence(edit: Edit) -> str:
+    if edit.is_plainest:
+        return edit.mutation.name
+    return edit.kind if edit.mutation.name == ANY_FIELD else edit.label
+
+
+@dataclass(eq=False)
+class Cause:
+    shown: Sighting
+    """The simplest sighting so far."""
+    essentials: Features
+    also: list[Features] = field(default_factory=list)
+    """The features of cases that shrank to this one."""
+    count: int = 1
+    is_confirmed: bool = False
+    is_dismissed: bool = False
+    """Whether it did not repeat in a new conversation."""
+    is_lasting: bool = False
+    """Whether it leaves the server unable to serve what it served before."""
+    reference: Trial | None = None
+    saved_name: str | None = None
+
+    def explains(self, features: Features) -> bool:
+        return self.essentials <= features or any(each <= features for each in self.also)
+
+    @property
+    def name(self) -> str:
+        return self.saved_name or cause_name(self.shown.rule, self.shown.exchange, self.essentials)
+
+
+def cause_name(rule: Rule, exchange: Exchange, essentials: Features = frozenset()) -> str:
+    """It is the same from run to run, and safe as a file's name."""
+    parts = [rule.name, _symptom(exchange), *sorted(essentials)]
+    return ".".join(re.sub(r"[^a-z0-9]+", "-", part.lower()).strip("-") for part in parts)[:150]
+
+
+def _symptom(exchange: Exchange) -> str:
+    if exchange.ending.is_fatal:
+        return exchange.ending.name
+    if exchange.is_served:
+        return "served"
+    if exchange.error is not None:
+        return f"error {exchange.code}"[:20]
+    return "unanswered" if exchange.status is None else f"http {exchange.status}"

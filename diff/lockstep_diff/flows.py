@@ -1,0 +1,182 @@
+"""Short sequences, for faults that hide behind an earlier request."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+from lockstep_checker.answers import FULL_CAPABILITIES
+from lockstep_checker.draft import CLIENT_INFO
+from lockstep_checker.spec import facts
+from lockstep_checker.surface import Surface
+from lockstep_checker.wire.codec import ABSENT, Json
+from lockstep_checker.wire.guard import MADE_UP
+from lockstep_diff.bases import UNKNOWN_METHOD, Bases
+from lockstep_diff.case import placeholder
+from lockstep_diff.mutation import Edit
+from lockstep_diff.mutations import MUTATIONS
+from lockstep_diff.recipe import Base, Move, Recipe
+from lockstep_diff.values import ILL_TYPED, interleaved
+
+_BY_NAME = {mutation.name: mutation for mutation in MUTATIONS}
+_TAMPERINGS = ("last letter", "shorter", "middle letter", "empty", "longer", "upper case")
+_MOST_TOOLS = 6
+_BURST = 12
+
+
+def edit(name: str, value: Any = ABSENT) -> Edit:
+    """With no value, the mutation's plainest."""
+    mutation = _BY_NAME[name]
+    return Edit(mutation, mutation.values[0] if value is ABSENT else value)
+
+
+def _flow(name: str, *moves: Move | Base, is_cold: bool = False) -> Recipe:
+    made = tuple(move if isinstance(move, Move) else Move(move) for move in moves)
+    return Recipe(made, name, is_cold)
+
+
+def _using(base: Base, **uses: str) -> Base:
+    params = {**base.params, **{key: placeholder(use) for key, use in uses.items()}}
+    return replace(base, params=params, uses=tuple(uses.values()))
+
+
+def warm_flows(surface: Surface, bases: Bases) -> list[Recipe]:
+    makers = (_carried, _pairs, _repeated_ids, _overlapping, _cancellations, _pages)
+    flows = [list(make(surface, bases)) for make in makers]
+    if not surface.speaks_legacy:
+        flows += [list(_subscriptions(bases)), list(_round_trips(bases)), list(_tasks(bases))]
+    return interleaved(*flows)
+
+
+def _carried(surface: Surface, bases: Bases) -> Iterator[Recipe]:
+    """Something unusual, then a request that goes wrong if any of it was kept."""
+    anchor = bases.core[0]
+    names = ("meta-missing", "version", "version-header-absent", "method-header-absent")
+    needy = [edit(name) for name in names if _BY_NAME[name].suits(surface)]
+    for base in bases.core:
+        for lacking in needy:
+            yield _flow("carried state", base, Move(base, (lacking,)))
+    for mutation in MUTATIONS:
+        fitting = [base for base in bases.core if mutation.fits(base.method)]
+        for base in fitting[:1] if mutation.suits(surface) else ():
+            first = Move(base, (edit(mutation.name),))
+            yield _flow(
+                "carried state", first, base, anchor, *(Move(base, (e,)) for e in needy[:2])
+            )
+
+
+def _pairs(_: Surface, bases: Bases) -> Iterator[Recipe]:
+    """Each plain request straight after each other one."""
+    for first in bases.core:
+        yield _flow("pairs", *(base for second in bases.core for base in (first, second)))
+
+
+def _repeated_ids(surface: Surface, bases: Bases) -> Iterator[Recipe]:
+    answered = [base for base in bases.core if base.method != facts.LISTEN]
+    for number, (first, second) in enumerate(pairwise(answered), 700):
+        as_number, as_text = edit("id-integer", number), edit("id-string", str(number))
+        yield _flow("ids", Move(first, (as_number,)), Move(second, (as_text,)))
+        # A legacy session must not use an id twice; a modern client may, once it is answered.
+        if not surface.speaks_legacy:
+            same = (edit("id-string", f"again-{number}"), edit("progress-string"))
+            yield _flow("ids", Move(first, same), Move(second, same), Move(second, same))
+
+
+def _overlapping(_: Surface, bases: Bases) -> Iterator[Recipe]:
+    served = [base for base in bases.core if base.method != facts.LISTEN]
+    for group in (served, served[:1] * _BURST, served[::-1]):
+        yield _flow("overlap", *(Move(base, pace="overlap") for base in group[:-1]), group[-1])
+
+
+def _cancellations(_: Surface, bases: Bases) -> Iterator[Recipe]:
+    anchor = bases.core[0]
+    for base in bases.core:
+        yield _flow("cancellation", Move(base, pace="cancel"), anchor, base)
+    finished = Move(anchor, (edit("id-string", "finished"),))
+    yield _flow("cancellation", finished, Base(facts.CANCELLED, {"requestId": "finished"}), anchor)
+    notices: list[Json] = [
+        *({"requestId": MADE_UP, "reason": reason} for reason in ("a", "", "é\n", None)),
+        *({"requestId": value} for value in (-5, 2**53 - 7, *ILL_TYPED[3:9], None, "__proto__")),
+        {},
+    ]
+    for params in notices:
+        yield _flow("cancellation", Base(facts.CANCELLED, params), anchor)
+    progress = Base("notifications/progress", {"progressToken": MADE_UP, "progress": 0.5})
+    yield _flow("cancellation", progress, anchor)
+
+
+def _pages(surface: Surface, _: Bases) -> Iterator[Recipe]:
+    for method, listing in surface.listings.items():
+        if listing.cursors:
+            first = Base(method)
+            onward = _using(first, cursor="nextCursor")
+            yield _flow("paging", first, onward, onward, first)
+            yield _flow("paging", first, UNKNOWN_METHOD, onward)
+            for other in facts.LIST_MEMBERS:
+                yield _flow("paging", first, _using(Base(other), cursor="nextCursor"))
+            for miss in _TAMPERINGS:
+                yield _flow("paging", first, _using(first, cursor=f"nextCursor:{miss}"), onward)
+
+
+def _subscriptions(bases: Bases) -> Iterator[Recipe]:
+    listen = next(base for base in bases.core if base.method == facts.LISTEN)
+    yield _flow("subscription", listen, *bases.core)
+    yield _flow("subscription", listen, Move(listen, (edit("filter", {}),)), bases.core[0])
+    for base in bases.others:
+        if base.method == "tools/call":
+            yield _flow("subscription", listen, base, bases.core[0])
+
+
+def _round_trips(bases: Bases) -> Iterator[Recipe]:
+    for base, result in bases.interim[:_MOST_TOOLS]:
+        uses = {"inputResponses": "inputResponses"} if "inputRequests" in result else {}
+        state = {"requestState": "requestState"} if "requestState" in result else {}
+        retry = _using(base, **uses, **state)
+        yield _flow("round trip", base, retry, retry)
+        yield _flow("round trip", base, replace(base, capabilities={}), _using(base, **state))
+        yield _flow("round trip", base, _using(base, **uses))
+        for value in _BY_NAME["unsolicited-answers"].values:
+            yield _flow("round trip", base, Move(retry, (edit("unsolicited-answers", value),)))
+        for miss in _TAMPERINGS if state else ():
+            yield _flow(
+                "round trip", base, _using(base, **uses, requestState=f"requestState:{miss}")
+            )
+        for other, _ in bases.interim[:2]:
+            yield _flow("round trip", base, _using(other, **uses, **state))
+
+
+def _tasks(bases: Bases) -> Iterator[Recipe]:
+    for base in bases.tasks[:_MOST_TOOLS]:
+        get = _using(Base("tasks/get", {}, base.capabilities), taskId="taskId")
+        cancel = replace(get, method="tasks/cancel")
+        update = replace(get, method="tasks/update", params={**get.params, "inputResponses": {}})
+        yield _flow("task", base, get, update, get, cancel, get, cancel)
+        yield _flow("task", base, replace(get, capabilities=FULL_CAPABILITIES), cancel)
+        for miss in _TAMPERINGS:
+            yield _flow("task", base, _using(get, taskId=f"taskId:{miss}"), cancel)
+
+
+def cold_flows(surface: Surface, bases: Bases) -> list[Recipe]:
+    """On stdio, each of these costs a start of the server."""
+    anchor, rest = bases.core[0], [Move(base) for base in bases.core]
+    if surface.speaks_legacy:
+        return [_flow("cold start", _handshake(facts.LEGACY_VERSION), anchor, is_cold=True)]
+    firsts = [
+        *(Move(anchor, (edit(name),)) for name in ("version", "meta-missing", "client-absent")),
+        *(Move(anchor, (edit("id-integer", 0),)), Move(anchor, (edit("broken-json"),))),
+        *(Move(Base(facts.CANCELLED, {"requestId": MADE_UP})), *rest[1:]),
+    ]
+    handshakes = [_handshake(v) for v in (facts.LEGACY_VERSION, "2024-11-05", facts.MODERN_VERSION)]
+    return interleaved(
+        [_flow("cold start", first, *rest, is_cold=True) for first in firsts],
+        [
+            _flow("mixed eras", *before, handshake, anchor, is_cold=True)
+            for handshake in handshakes
+            for before in ((anchor,), ())
+        ],
+    )
+
+
+def _handshake(version: str) -> Base:
+    params = {"protocolVersion": version, "capabilities": {}, "clientInfo": CLIENT_INFO}
+    return Base("initialize", params, is_legacy=True)

@@ -1,0 +1,231 @@
+"""Takes each new breach to its cause: shrinks it at once, and confirms it on a fresh start."""
+
+import asyncio
+import itertools
+import time
+from collections import defaultdict
+from collections.abc import Callable, Container, Coroutine, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from lockstep_checker.judge import Judgement
+from lockstep_diff.bases import UNKNOWN_METHOD
+from lockstep_diff.causes import Cause, Sighting, Sign
+from lockstep_diff.flows import edit
+from lockstep_diff.recipe import Base, Move, Recipe
+from lockstep_diff.shrink import Probe, shrink
+from lockstep_diff.side import Lane, Side, Trial
+
+_MOST_CAUSES_A_SIGN = 8
+_MOST_PROBES = 80
+_MOST_COSTLY_PROBES = 10
+_MOST_AT_WORK = 6
+_BRIEF_WAIT = 0.03
+_PASTS = (2, 16, 1000)
+
+
+class Inquiry:
+    def __init__(
+        self, side: Side, anchor: Base, codes: Container[str], confirmed: Callable[[Cause], Any]
+    ) -> None:
+        self._side, self._anchor, self._codes, self._confirmed = side, anchor, codes, confirmed
+        self.causes: dict[Sign, list[Cause]] = defaultdict(list)
+        self.inherent: dict[Base, set[Sign]] = {}
+        """What each plain request broke when the run began."""
+        self.hurry_at = float("inf")
+        """When shrinking has to stop."""
+        self.starts = asyncio.Semaphore(1)
+        """How many processes may be starting, which takes the search's share of the machine."""
+        self._at_work = asyncio.Semaphore(1 if side.link.runs_alone else _MOST_AT_WORK)
+        self._tasks: list[asyncio.Task[None]] = []
+        self._postponed: list[Callable[[], Coroutine[Any, Any, None]]] = []
+        # A fault that shows on one of these is in the handling of every request, or every error.
+        self._general = [
+            Recipe.of(anchor),
+            Recipe.of(UNKNOWN_METHOD),
+            Recipe.of(anchor, edit("broken-json")),
+        ]
+
+    def sightings(
+        self, recipe: Recipe, trial: Trial, judgements: Sequence[Judgement] | None = None
+    ) -> list[Sighting]:
+        return [
+            Sighting(recipe, trial, place, judgement, rule, breach)
+            for place, judgement in enumerate(judgements or self._side.judged(trial))
+            for rule, breach in judgement.broken
+            if rule.code in self._codes
+        ]
+
+    def is_inherent(self, sighting: Sighting) -> bool:
+        return sighting.sign in self.inherent.get(sighting.move.base, ())
+
+    def known(self, sighting: Sighting) -> Cause | None:
+        causes = self.causes.get(sighting.sign)
+        if not causes:
+            return None
+        features = sighting.features
+        found = next((cause for cause in causes if cause.explains(features)), None)
+        return found or (causes[-1] if len(causes) >= _MOST_CAUSES_A_SIGN else None)
+
+    async def take_up(self, first: Sighting, lane: Lane, past: Sequence[Recipe]) -> Cause:
+        """`lane` must be ours alone meanwhile. `past` is what the server was sent before."""
+        if first.trial.is_costly or (first.recipe.is_cold and self._side.is_stdio):
+            cause = self._add(first, first.features)
+            self.later(lambda: self._take_up_slowly(cause, past))
+            return cause
+        probe = self._probe(first, None if first.recipe.is_cold else lane)
+        again = await probe(first.recipe)
+        shown, is_general = await self._shrunk(again, probe) if again else (first, False)
+        if again and (known := self.known(shown)):
+            known.count += 1
+            known.also.append(first.features)
+            return known
+        cause = self._add(shown, frozenset() if is_general else shown.essentials)
+        cause.also.append(first.features)
+        cause.is_lasting = bool(again) and self._is_lasting(shown)
+        if self._side.is_stdio or first.is_silence:
+            self.later(lambda: self._confirm(cause, first, past))
+        else:
+            await self._confirm(cause, first, past)
+        return cause
+
+    def _add(self, shown: Sighting, essentials: frozenset[str]) -> Cause:
+        self.causes[shown.sign].append(cause := Cause(shown, essentials))
+        return cause
+
+    def _is_lasting(self, shown: Sighting) -> bool:
+        moves = shown.recipe.moves
+        is_plain = len(moves) == 1 and not moves[0].edits and moves[0].base in self.inherent
+        return is_plain and not self.is_inherent(shown)
+
+    def later(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Beside the search, or after it if the server does not run twice at once."""
+
+        async def in_turn() -> None:
+            async with self._at_work:
+                await work()
+
+        if self._side.link.runs_alone:
+            self._postponed.append(in_turn)
+        else:
+            self._tasks.append(self._side.link.spawn(in_turn()))
+
+    async def finish(self) -> None:
+        self.starts.release()
+        while self._tasks or self._postponed:
+            await (self._tasks.pop(0) if self._tasks else self._postponed.pop(0)())
+
+    async def _take_up_slowly(self, cause: Cause, past: Sequence[Recipe]) -> None:
+        first, lane = cause.shown, Lane(self._side)
+        try:
+            probe = self._probe(first, None if first.recipe.is_cold else lane)
+            if again := await probe(first.recipe):
+                cause.shown, is_general = await self._shrunk(again, probe, _MOST_COSTLY_PROBES)
+                cause.also.append(first.features)
+                cause.essentials = frozenset() if is_general else cause.shown.essentials
+        finally:
+            await lane.close()
+        await self._confirm(cause, first, past)
+
+    async def _shrunk(
+        self, first: Sighting, probe: Probe, most: int = _MOST_PROBES
+    ) -> tuple[Sighting, bool]:
+        """The simplest sighting, and whether the fault has nothing to do with the request."""
+        for recipe in self._general if first.exchange.has_answer() else self._general[:1]:
+            if found := await probe(recipe):
+                return found, True
+        return await shrink(first, probe, self._anchor, self._budget(most)), False
+
+    def _budget(self, most: int) -> Callable[[], bool]:
+        spent = itertools.count()
+        link = self._side.link
+        return lambda: next(spent) < most and time.monotonic() < self.hurry_at and not link.is_lost
+
+    def _probe(self, first: Sighting, lane: Lane | None) -> Probe:
+        """With no lane, each recipe gets a new conversation."""
+
+        async def probe(recipe: Recipe) -> Sighting | None:
+            used = lane or Lane(self._side, is_cold=True)
+            try:
+                trial = await used.play(recipe.case(self._side.surface, self._side.link.ids))
+                await used.drain(_BRIEF_WAIT)
+            finally:
+                if used is not lane:
+                    await used.close()
+            return self._same(first, recipe, trial)
+
+        return probe
+
+    def _same(self, first: Sighting, recipe: Recipe, trial: Trial) -> Sighting | None:
+        def is_alike(other: Sighting) -> bool:
+            # A stall turns out to be silence, a hang or a death only when it is waited out.
+            is_stall = first.trial.has_stalled and other.exchange.response is None
+            return other.sign == first.sign or (is_stall and other.rule is first.rule)
+
+        return next(filter(is_alike, reversed(self.sightings(recipe, trial))), None)
+
+    async def _confirm(self, cause: Cause, first: Sighting, past: Sequence[Recipe]) -> None:
+        side = self._side
+
+        async def fresh(recipe: Recipe) -> Sighting | None:
+            if cause.is_lasting and not side.is_stdio:
+                await side.restart()
+            ids = itertools.count(1 if len(recipe.moves) < 4 else 100_001)
+            slot = self.starts if side.is_stdio and not first.trial.has_stalled else None
+            return self._same(
+                first, recipe, await side.play_fresh(recipe.case(side.surface, ids), slot)
+            )
+
+        found = None
+        for recipe in self._openings(cause.shown):
+            found = found or await fresh(recipe)
+        if found is None and not first.trial.has_stalled:
+            found = await self._search_past(first, past, fresh)
+            if found is not None:
+                cause.also.append(cause.essentials)
+                cause.essentials = found.essentials
+        if found is None:
+            cause.is_dismissed = not side.link.is_lost
+        else:
+            cause.shown, cause.is_confirmed = found, True
+            await self._confirmed(cause)
+        if cause.is_lasting and not side.is_stdio:
+            await side.restart()
+
+    def _openings(self, shown: Sighting) -> Iterator[Recipe]:
+        """The case alone, and then after one plain request, as it was in the search."""
+        recipe, surface = shown.recipe, self._side.surface
+        if recipe.is_cold or surface.speaks_legacy:
+            yield recipe
+            return
+        is_settled = surface.era == "modern" or shown.trial.exchanges[0].request.is_marked_modern
+        # A process that has said nothing yet is slow to be believed silent.
+        if not self._side.is_stdio or (is_settled and not shown.is_silence):
+            yield recipe
+        if self._side.is_stdio or not shown.is_silence:
+            yield replace(recipe, moves=(Move(self._anchor), *recipe.moves))
+
+    async def _search_past(
+        self, first: Sighting, past: Sequence[Recipe], fresh: Probe
+    ) -> Sighting | None:
+        may_go_on = self._budget(_MOST_PROBES)
+        for length in dict.fromkeys(min(length, len(past)) for length in _PASTS):
+            earlier = [move for recipe in past[len(past) - length :] for move in recipe.moves]
+            moves = (Move(self._anchor), *_with_own_ids(earlier, first), *first.recipe.moves)
+            if may_go_on() and (found := await fresh(Recipe(moves))):
+                return await shrink(found, fresh, self._anchor, may_go_on)
+        return None
+
+
+def ids_of(move: Move) -> set[str]:
+    return {repr(each.value) for each in move.edits if each.mutation.name.startswith("id-")}
+
+
+def _with_own_ids(earlier: list[Move], last: Sighting) -> list[Move]:
+    """A server may hold a repeated id against its client, so no proof may rest on one."""
+    used, kept = ids_of(last.move), []
+    for move in reversed(earlier):
+        if used.isdisjoint(ids_of(move)):
+            used |= ids_of(move)
+            kept.append(move)
+    return kept[::-1][-900:]

@@ -1,0 +1,164 @@
+"""One of the two servers being compared, and the playing of cases on it."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from lockstep_checker.client import Client, connect
+from lockstep_checker.judge import Judge, Judgement
+from lockstep_checker.link import Link
+from lockstep_checker.request import Request
+from lockstep_checker.rules import RULES
+from lockstep_checker.wire.exchange import Ending, Exchange, Sent
+from lockstep_diff.case import Case
+
+_TIME_FOR_STRAGGLERS = 0.02
+_LEAST_STALL = {"http": 0.5, "stdio": 1.0}
+
+
+@dataclass(slots=True)
+class Trial:
+    """A case as one server took it. It has fewer exchanges than steps if it was cut short."""
+
+    case: Case
+    exchanges: list[Exchange] = field(default_factory=list)
+    has_stalled: bool = False
+    """Whether we gave up on its last exchange early, so that the silence is only a suspicion."""
+
+    @property
+    def is_costly(self) -> bool:
+        return self.has_stalled or any(e.ending.is_fatal for e in self.exchanges)
+
+    @property
+    def is_sent(self) -> bool:
+        return bool(self.exchanges) and self.exchanges[0].ending is not Ending.UNSENT
+
+
+class Side:
+    def __init__(self, link: Link) -> None:
+        self.link, self.surface = link, link.surface
+        self.judge = Judge(RULES, link.surface)
+        self.is_stdio = link.surface.transport != "http"
+
+    def judged(self, trial: Trial) -> list[Judgement]:
+        return [self.judge.judge(exchange) for exchange in trial.exchanges]
+
+    @property
+    def stall(self) -> float:
+        """How long the search waits for an answer. Only a confirmation waits the whole timeout."""
+        least = _LEAST_STALL["stdio" if self.is_stdio else "http"]
+        return max(least, 20 * self.link.typical)
+
+    async def restart(self) -> None:
+        """Clear a spoilt HTTP server, if we started it. It counts as a hang of known cause."""
+        if await self.link.relaunch():
+            self.link.count_fatality(Ending.HUNG)
+
+    async def play_fresh(self, case: Case, slot: asyncio.Semaphore | None = None) -> Trial:
+        """As the first messages of a new conversation, with all the patience that silence needs."""
+        lane = Lane(self, is_cold=True)
+        try:
+            async with slot or asyncio.Semaphore():
+                trial = await lane.play(case, is_patient=True)
+            if self.is_stdio:
+                await asyncio.sleep(_TIME_FOR_STRAGGLERS)
+            await lane.drain()
+            return trial
+        finally:
+            await lane.close()
+
+
+class Lane:
+    """A conversation that takes one case at a time, and starts again after a death or a stall."""
+
+    def __init__(self, side: Side, client: Client | None = None, *, is_cold: bool = False) -> None:
+        self._side, self._client, self._is_cold = side, client, is_cold
+        self._turn = asyncio.Lock()
+
+    async def play(self, case: Case, *, is_patient: bool = False) -> Trial:
+        async with self._turn:
+            client = self._client or await self._open()
+            trial = Trial(case)
+            sending: list[Sent] = []
+            try:
+                async with asyncio.timeout(None) as limit:
+                    watch = None if is_patient else _StallWatch(self._side, limit, trial)
+                    try:
+                        await _play(client, trial, sending)
+                    finally:
+                        if watch is not None:
+                            watch.timer.cancel()
+            except TimeoutError:
+                self._note_stall(client, trial, sending)
+            if trial.is_costly and not is_patient:
+                await self.close()
+            return trial
+
+    async def _open(self) -> Client:
+        client = self._client = connect(self._side.link)
+        if client.is_legacy or not self._is_cold:
+            greeting = await client.open()
+            if greeting is not None and greeting.is_judged and greeting.response is None:
+                client.link.give_up("the server did not answer in a new conversation")
+        return client
+
+    def _note_stall(self, client: Client, trial: Trial, sending: list[Sent]) -> None:
+        trial.has_stalled = True
+        for sent in sending:
+            exchange = Exchange(Request(sent, client.surface, client.session))
+            exchange.end(Ending.HUNG if self._side.is_stdio else Ending.SILENT)
+            trial.exchanges.append(exchange)
+
+    async def drain(self, longest: float | None = None) -> None:
+        if self._client is not None:
+            await self._client.drain(longest)
+
+    async def close(self) -> None:
+        client, self._client = self._client, None
+        if client is not None:
+            await client.close()
+
+
+class _StallWatch:
+    """Ends the wait once a whole period has passed with no progress and no excuse."""
+
+    def __init__(self, side: Side, limit: asyncio.Timeout, trial: Trial) -> None:
+        self._side, self._limit, self._trial = side, limit, trial
+        self._arm()
+
+    def _progress(self) -> tuple[int, int]:
+        return len(self._trial.exchanges), self._side.link.generation
+
+    def _arm(self) -> None:
+        loop = asyncio.get_running_loop()
+        self.timer = loop.call_later(self._side.stall, self._look, self._progress())
+
+    def _look(self, before: tuple[int, int]) -> None:
+        link = self._side.link
+        if before != self._progress() or link.recovery.locked() or link.is_holding_off:
+            self._arm()
+        else:
+            self._limit.reschedule(0)
+
+
+async def _play(client: Client, trial: Trial, sending: list[Sent]) -> None:
+    """`sending` always holds what has gone out and has not been answered."""
+    exchanges, steps = trial.exchanges, trial.case.steps
+    for step in steps:
+        if (sent := step.filled(exchanges)) is None:
+            break
+        sending.append(sent)
+        if step.pace == "overlap" and step is not steps[-1]:
+            continue
+        if len(sending) > 1:
+            exchanges += await client.send_together(sending)
+        elif step.pace == "cancel":
+            exchanges.append(await client.begin(sent))
+            await client.cancel(exchanges[-1])
+        else:
+            exchanges.append(await client.send(sent, hasty=True))
+        sending.clear()
+        if exchanges[-1].ending.is_fatal or exchanges[-1].ending is Ending.UNSENT:
+            break
+    for exchange in exchanges:
+        if exchange.ending is Ending.OPEN and exchange.response is None and not exchange.abandoned:
+            await client.cancel(exchange)
