@@ -54,6 +54,9 @@ MODULES = (
     "faults.input_requests",
     "faults.retries",
     "faults.awkward_tools",
+    "faults.values",
+    "faults.values_http",
+    "faults.values_history",
     "hostile",
 )
 

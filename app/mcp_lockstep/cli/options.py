@@ -98,6 +98,11 @@ def _settings(
     expired_token: str | None,
     wrong_audience_token: str | None,
     low_scope_token: str | None,
+    mid_scope_token: str | None,
+    broad_scope_token: str | None,
+    uppercase_audience_token: str | None,
+    private: Sequence[str],
+    oauth_client: tuple[str, str] | None,
 ) -> Settings:
     return Settings(
         timeout=timeout / 1000,
@@ -107,7 +112,17 @@ def _settings(
         tool_arguments=dict(map(_tool_arguments, tool_args)),
         reads=not no_reads,
         rate=rate,
-        tokens=Tokens(other_user_token, expired_token, wrong_audience_token, low_scope_token),
+        tokens=Tokens(
+            other_user=other_user_token,
+            expired=expired_token,
+            wrong_audience=wrong_audience_token,
+            low_scope=low_scope_token,
+            mid_scope=mid_scope_token,
+            broad_scope=broad_scope_token,
+            uppercase_audience=uppercase_audience_token,
+            private=tuple(private),
+            client=oauth_client,
+        ),
     )
 
 
@@ -217,6 +232,21 @@ talking_options = option_group(
     _token_option("expired", "A token that has expired."),
     _token_option("wrong-audience", "A token of the same issuer for another resource."),
     _token_option("low-scope", "A token with too little scope."),
+    _token_option("mid-scope", "A token with more scope than that, but still too little."),
+    _token_option("broad-scope", "A token with one scope that implies the main token's."),
+    _token_option("uppercase-audience", "A good token for the URL with its host in capitals."),
+    option(
+        "--private",
+        multiple=True,
+        metavar="NAME",
+        help="A tool, prompt or resource URI that the second user may not use; repeatable.",
+    ),
+    option(
+        "--oauth-client",
+        nargs=2,
+        metavar="ID REDIRECT_URI",
+        help="A client that the authorization server knows.",
+    ),
 )
 
 

@@ -1,10 +1,14 @@
 """URLs, and which of the addresses that a server supplies may be followed."""
 
 import ipaddress
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 from urllib.parse import quote, urljoin, urlsplit
 
 from lockstep_checker.target import TargetError
+
+_NAT64 = ipaddress.IPv6Network("64:ff9b::/96")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,10 +54,53 @@ class Address:
         except ValueError:
             return self.host.rstrip(".") == "localhost"
 
-    def within_origin(self, reference: str) -> "Address | None":
-        """Where a link leads, unless it leaves the origin that credentials are meant for."""
+    def follow(self, reference: str) -> "Address | None":
+        """Where a link leads, if it is to an HTTP address."""
         try:
-            address = Address.parse(urljoin(self.url, reference))
+            return Address.parse(urljoin(self.url, reference)) if reference else None
         except (TargetError, ValueError):
             return None
-        return address if address.origin == self.origin else None
+
+    def within_origin(self, reference: str) -> "Address | None":
+        """Where a link leads, unless it leaves the origin that credentials are meant for."""
+        address = self.follow(reference) if reference else self
+        return address if address and address.origin == self.origin else None
+
+
+def _zone(ip: str) -> Literal["loopback", "private", "public", "special"]:
+    parsed = ipaddress.ip_address(ip)
+    if isinstance(parsed, ipaddress.IPv6Address):
+        if parsed in _NAT64:
+            parsed = ipaddress.IPv4Address(parsed.packed[-4:])
+        elif parsed.is_site_local:
+            return "private"
+        else:
+            parsed = parsed.ipv4_mapped or parsed.sixtofour or parsed
+    if parsed.is_loopback:
+        return "loopback"
+    if parsed.is_link_local or parsed.is_multicast or parsed.is_unspecified or parsed.is_reserved:
+        return "special"
+    return "public" if parsed.is_global else "private"
+
+
+def why_not_followed(
+    address: Address, target: Address, ips: Sequence[str] = (), target_ips: Sequence[str] = ()
+) -> str | None:
+    """Why a server at `target` may not send us to `address`, given what each resolves to.
+
+    Without `ips`, it gives what can be said before a name is looked up.
+    """
+    is_local = address.is_loopback and target.is_loopback
+    if address.scheme != "https" and not is_local:
+        return "it does not use HTTPS"
+    zones = set(map(_zone, ips))
+    if "special" in zones:
+        return "it is a link-local or reserved address"
+    if (address.is_loopback or "loopback" in zones) and not target.is_loopback:
+        return "it is on loopback, and the server is not"
+    if address.scheme != "https" and zones - {"loopback"}:
+        return "it does not use HTTPS, and its name leads off this machine"
+    is_inside = target.is_loopback or (target_ips and "public" not in map(_zone, target_ips))
+    if "private" in zones and not is_inside:
+        return "it is in a private range, and the server is not"
+    return None

@@ -4,11 +4,12 @@ import asyncio
 import base64
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import unquote, urlsplit
 
-from lockstep_checker.target import Headers
+from lockstep_checker.target import Headers, TargetError
 from lockstep_checker.wire.address import Address
 
 if TYPE_CHECKING:
@@ -45,9 +46,32 @@ def _proxy_url(address: Address) -> str | None:
 
     proxies = urllib.request.getproxies()
     url = proxies.get(address.scheme) or proxies.get("all")
-    if not url or urllib.request.proxy_bypass(f"{address.host}:{address.port}"):
+    if not url or is_exempt(address, proxies.get("no", "")):
         return None
     return url if "://" in url else f"http://{url}"
+
+
+def is_exempt(address: Address, no_proxy: str) -> bool:
+    """Whether NO_PROXY names the address. urllib reads `*`, `.host` and IPv6 differently."""
+    return any(_names(entry.strip().lower(), address) for entry in no_proxy.split(","))
+
+
+def _names(entry: str, address: Address) -> bool:
+    if entry in ("*", address.host):
+        return True
+    try:
+        parts = urlsplit(entry if "://" in entry else f"all://{entry}")
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        return False
+    if not host or parts.scheme not in ("all", address.scheme) or port not in (None, address.port):
+        return False
+    if "://" in entry and not host.startswith("*"):
+        return address.host == host
+    domain = host.removeprefix("*")
+    if not domain or domain.startswith("."):
+        return address.host.endswith(domain)
+    return f".{address.host}".endswith(f".{domain}")
 
 
 class Dialler:
@@ -55,7 +79,10 @@ class Dialler:
         """With `ip`, connect there whatever the host's name resolves to by now."""
         self._address, self._ip = address, ip
         url = _proxy_url(address)
-        self._proxy = None if url is None else Address.parse(url)
+        try:
+            self._proxy = None if url is None else Address.parse(url)
+        except TargetError:
+            raise TargetError("the proxy in the environment is not an http or https URL") from None
         credentials = basic_credentials(url or "")
         self._proxy_headers = (("Proxy-Authorization", credentials),) if credentials else ()
         forwarded = self._proxy is not None and address.scheme == "http"
@@ -80,7 +107,8 @@ class Dialler:
             _Tunnel, proxy.host, proxy.port, ssl=_tls_for(proxy)
         )
         try:
-            await tunnel.open(transport, address, self._proxy_headers)
+            far_end = replace(address, host=self._ip or address.host)
+            await tunnel.open(transport, far_end, self._proxy_headers)
             protocol, tls = make(), _tls_for(address)
             assert tls is not None
             secured = await loop.start_tls(transport, protocol, tls, server_hostname=address.host)

@@ -42,7 +42,7 @@ DECLARATIONS = (
     AUTH,
     variant(
         "private-notes",
-        "Has a tool, a prompt and a resource for one user only, and handles for each user.",
+        "Has tools, a prompt and a resource for one user only, and handles for each user.",
         _add_private_notes,
         needs="auth",
         transports="http",
