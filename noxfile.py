@@ -30,6 +30,13 @@ def docs(session: nox.Session) -> None:
     session.run("python", "docs/generate.py")
 
 
+@nox.session
+def fuzz(session: nox.Session) -> None:
+    """Coverage-guided fuzzing of our own code. Arguments go to libFuzzer."""
+    session.install("-e", ".[test]", "atheris")
+    session.run("python", "-m", "tests.fuzz.run", *(session.posargs or ["-max_total_time=300"]))
+
+
 def install_zoo(session: nox.Session) -> None:
     session.run(sys.executable, "tests/zoo/zoo", "install", external=True)
 

@@ -1,8 +1,10 @@
 """`check`: survey the target, play each rule's scenarios, then judge all the traffic."""
 
 import asyncio
+import traceback
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from lockstep_checker.draft import Draft
 from lockstep_checker.finding import Finding, RuleResult
@@ -129,7 +131,9 @@ class _Check:
         try:
             await work
         except Exception as error:
-            self._run.link.complain(f"{name} crashed, which is a bug in the checker: {error!r}")
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            where = f"{Path(place.filename).name}:{place.lineno}"
+            self._run.link.complain(f"{name} crashed, which is our bug: {error!r} at {where}")
 
     async def _play_rule(self, rule: Rule) -> None:
         run = self._run
