@@ -21,6 +21,7 @@ _LONGEST = 256
 _MOST_BRANCHES = 3
 _DURATION = re.compile(r"(?i)duration|delay|sleep|seconds|millis|(?:^|_)(?:ms|secs?|wait)$")
 _DEADLINE = re.compile(r"(?i)time_?out|ttl|expir")
+_DRY_RUN = re.compile(r"(?i)dry.?run")
 _MILLISECONDS = re.compile(r"(?i:millis|(?:^|_)ms$)|Ms$")
 # Nothing here names a host that exists.
 _FORMATS = {
@@ -107,7 +108,7 @@ class _Maker:
             return self._array(schema, depth)
         if kind in ("number", "integer"):
             return _number(schema, 1)
-        return {"boolean": False, "null": None}.get(kind, _string(schema))
+        return {"boolean": bool(_DRY_RUN.search(name)), "null": None}.get(kind, _string(schema))
 
     def _flattened(self, schema: Json) -> Json:
         """The schema merged with what it refers to, and with one of its alternatives."""

@@ -5,7 +5,6 @@ from lockstep_checker.calls import Trip, asked_in, follow, is_interim, plain_par
 from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.wire.codec import Json, dig
-from lockstep_checker.wire.exchange import Exchange
 
 _PARTIAL_CAPABILITIES: tuple[Json, ...] = (
     {},
@@ -26,10 +25,6 @@ async def find_askers(run: Run) -> list[Trip]:
     return [trip for trip in trips if is_interim(trip.first)]
 
 
-async def repeat(run: Run, asked: Exchange, capabilities: Json = FULL_CAPABILITIES) -> Trip:
-    return await follow(run.client, asked.request.method, plain_params(asked), capabilities)
-
-
 def _kind(trip: Trip) -> frozenset[str]:
     return frozenset(
         f"{trip.first.request.method} {dig(request, 'method')}"
@@ -43,7 +38,7 @@ async def ask_with_less(run: Run) -> list[Trip]:
     """For `run.once`: one asker of each kind, for clients that can answer little or nothing."""
     kinds = {_kind(trip): trip for trip in reversed(await run.once(find_askers))}
     return [
-        await repeat(run, trip.first, capabilities)
+        await follow(run.client, trip.first.request.method, plain_params(trip.first), capabilities)
         for trip in list(kinds.values())[-_MOST_KINDS:]
         for capabilities in _PARTIAL_CAPABILITIES
     ]

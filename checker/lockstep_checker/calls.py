@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 
 from lockstep_checker.answers import FULL_CAPABILITIES, answer_all
@@ -100,6 +100,16 @@ async def follow(
         extra = {"_meta": made} if (made := meta()) else {}
         rounds.append(await send(client, method, {**params, **extra}, capabilities))
     return Trip(tuple(rounds))
+
+
+async def holds_up(
+    control: Callable[[], Awaitable[bool]], suspect: Callable[[], Awaitable[bool]]
+) -> bool:
+    """Whether both keep giving True, in an order that a tool which fails by turns cannot follow."""
+    for trial in (control, control, suspect, suspect, control, suspect, control):
+        if not await trial():
+            return False
+    return True
 
 
 def tool_params(run: Run, name: str) -> Json:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
+from functools import lru_cache
 from typing import Any
 
 from lockstep_checker.request import Request
@@ -40,13 +41,14 @@ def typed_mirrors(tool: Json) -> Iterator[tuple[str, tuple[str, ...], type | Non
         yield header, path, _TYPES.get(str(schema.get("type"))) if is_unique else None
 
 
-def mirrors_of(request: Request) -> set[Mirror]:
+@lru_cache(maxsize=1)
+def mirrors_of(request: Request) -> frozenset[Mirror]:
     if not request.is_http or request.method != "tools/call" or not isinstance(request.name, str):
-        return set()
-    return {
+        return frozenset()
+    return frozenset(
         _compare(request.header(header), dig(request.params.get("arguments"), *path), kind)
         for header, path, kind in typed_mirrors(request.surface.tools.get(request.name, {}))
-    }
+    )
 
 
 def _compare(header: str | None, value: Any, kind: type | None) -> Mirror:

@@ -10,6 +10,7 @@ from lockstep_checker.calls import (
     asked_in,
     call_again,
     has_succeeded,
+    holds_up,
     is_interim,
     plain_params,
     retry_params,
@@ -76,11 +77,26 @@ class Subject:
         return Attempt(asked, await self.send(edit(asked, retry_params(asked)), client))
 
     async def is_cause(self, failed: Attempt, edit: Edit, client: Client | None = None) -> bool:
-        """Whether a plain retry still succeeds, and the changed one then fails as it did."""
-        plain, again = await self.attempt(), await self.attempt(edit, client)
-        if plain is None or again is None or not has_succeeded(plain.retry):
-            return False
-        return not has_succeeded(again.retry) and again.retry.code == failed.retry.code
+        """Whether plain retries keep succeeding, while changed ones keep failing as it did."""
+
+        async def plain_succeeds() -> bool:
+            plain = await self.attempt()
+            return plain is not None and has_succeeded(plain.retry)
+
+        async def changed_fails() -> bool:
+            again = await self.attempt(edit, client)
+            if again is None or has_succeeded(again.retry):
+                return False
+            await self._leave_nothing_open(again, client)
+            return again.retry.code == failed.retry.code
+
+        await self._leave_nothing_open(failed, client)
+        return await holds_up(plain_succeeds, changed_fails)
+
+    async def _leave_nothing_open(self, attempt: Attempt, client: Client | None) -> None:
+        """A server that remembers its question would take the next retry for the answer."""
+        if is_interim(attempt.retry):
+            await self.send(retry_params(attempt.retry), client)
 
 
 @dataclass

@@ -77,8 +77,10 @@ async def open_vigil(run: Run) -> Vigil:
     kinds = [
         {key: want[:1] if key == RESOURCE_FILTER else want} for key, want in everything.items()
     ]
+    is_answered = any(e.request.is_listen and e.is_served for e in run.exchanges)
     for wanted in (everything, *(kind for kind in kinds if kind != everything)):
-        listen = await run.send(run.draft(facts.LISTEN, {"notifications": wanted}), hasty=True)
+        draft = run.draft(facts.LISTEN, {"notifications": wanted})
+        listen = await run.send(draft, hasty=not is_answered)
         if not listen.is_served:
             await run.client.cancel(listen)
             # Subscriptions have rules of their own, and a server may limit how many it holds.

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import AsyncIterator
 
 from lockstep_checker.answers import ELICIT, ROOTS, SAMPLE
-from lockstep_checker.askers import ask_with_less, find_askers, repeat
-from lockstep_checker.calls import asked_in, call_again, is_interim
+from lockstep_checker.askers import ask_with_less, find_askers
+from lockstep_checker.calls import asked_in, call_again, holds_up, is_interim, plain_params, send
 from lockstep_checker.outcome import ENVELOPE_CODES
 from lockstep_checker.rule import (
     ANY_ROW,
@@ -135,6 +135,19 @@ def cache_hints_on_interim(exchange: Exchange) -> Verdicts:
         yield f"One for {exchange.request.method} has {show(hints)}." if hints else None
 
 
+async def _is_for_lack(run: Run, refused: Exchange) -> bool:
+    method, params = refused.request.method, plain_params(refused)
+
+    async def asks_able_client() -> bool:
+        return is_interim(await send(run.client, method, params))
+
+    async def refuses_this_one() -> bool:
+        again = await send(run.client, method, params, refused.request.capabilities)
+        return again.code == refused.code
+
+    return await holds_up(asks_able_client, refuses_this_one)
+
+
 @probe(
     "MCP375",
     "missing-capability-code",
@@ -150,15 +163,10 @@ async def missing_capability_code(run: Run) -> AsyncIterator[Verdict]:
         refused = trip.first
         if refused.code == facts.MISSING_CAPABILITY:
             yield None
-        elif refused.code not in (None, *ENVELOPE_CODES):
-            able = await repeat(run, refused)
-            again = await repeat(run, refused, refused.request.capabilities)
-            if is_interim(able.first) and again.first.code == refused.code:
-                observed = (
-                    f"{show(refused.request.name)} asks for input, and got {refused.describe()}"
-                )
-                yield breach(f"{observed} for a client that cannot give it.", able.first, refused)
-                return
+        elif refused.code not in (None, *ENVELOPE_CODES) and await _is_for_lack(run, refused):
+            observed = f"{show(refused.request.name)} asks for input, and got {refused.describe()}"
+            yield breach(f"{observed} for a client that cannot give it.", refused)
+            return
 
 
 @watch(

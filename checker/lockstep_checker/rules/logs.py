@@ -16,6 +16,9 @@ _MOST_TOOLS = 3
 
 async def vary_log_level(run: Run) -> None:
     """Ends with no level at all, in case the server remembers the last one."""
+    if not run.client.is_legacy:
+        for level in ("debug", "emergency"):
+            await run.send(run.plain().with_meta(LOG_LEVEL_KEY, level))
     trips = await run.once(call_again)
     loud = [name for name, trip in trips.items() if trip.first.notifications(LOG)]
     for name in [] if run.client.is_legacy else loud[:_MOST_TOOLS]:
@@ -33,7 +36,7 @@ async def vary_log_level(run: Run) -> None:
     eras=BOTH,
     needs=_NO_LOGS,
     stage=Stage.CALLS,
-    traffic=(call_again,),
+    traffic=(vary_log_level,),
 )
 def logging_undeclared(exchange: Exchange) -> Verdicts:
     if exchange.notifications(LOG):
@@ -90,7 +93,7 @@ def log_level_ignored(exchange: Exchange) -> Verdicts:
     fix="Send it with the request that set the log level, and nowhere else.",
     needs=_NO_LOGS,
     stage=Stage.CALLS,
-    traffic=(call_again,),
+    traffic=(vary_log_level,),
 )
 def log_on_subscription(exchange: Exchange) -> Verdicts:
     for params in exchange.notifications(LOG):
@@ -108,7 +111,7 @@ def log_on_subscription(exchange: Exchange) -> Verdicts:
     eras=BOTH,
     needs=_NO_LOGS,
     stage=Stage.CALLS,
-    traffic=(call_again,),
+    traffic=(vary_log_level,),
 )
 def log_shape(exchange: Exchange) -> Verdicts:
     for params in exchange.notifications(LOG):

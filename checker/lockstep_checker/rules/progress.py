@@ -20,6 +20,12 @@ _NO_PROGRESS = "needs --allow-tool for a tool that reports progress"
 _NO_SLOW_TOOL = f"{_NO_PROGRESS}, and is slow or takes a duration"
 
 
+async def _ask_for_progress(run: Run) -> None:
+    for draft in (run.plain(), *run.named()):
+        await run.send(draft.with_meta("progressToken", with_progress(run)()["progressToken"]))
+    await run.once(call_each_tool)
+
+
 def _own_progress(exchange: Exchange) -> list[Json]:
     token = exchange.request.meta.get("progressToken", ABSENT)
     return [p for p in of_request(exchange, PROGRESS) if same_id(p.get("progressToken"), token)]
@@ -36,7 +42,7 @@ def _own_progress(exchange: Exchange) -> list[Json]:
     needs=_NO_PROGRESS,
     unless=("MCP343",),
     stage=Stage.CALLS,
-    traffic=(call_each_tool,),
+    traffic=(_ask_for_progress,),
 )
 def progress_token_unknown(exchange: Exchange) -> Verdicts:
     request = exchange.request
@@ -63,7 +69,7 @@ def progress_token_unknown(exchange: Exchange) -> Verdicts:
     eras=BOTH,
     needs=f"{_NO_PROGRESS} twice",
     stage=Stage.CALLS,
-    traffic=(call_each_tool,),
+    traffic=(_ask_for_progress,),
 )
 def progress_not_increasing(exchange: Exchange) -> Verdicts:
     values = [params.get("progress") for params in _own_progress(exchange)]
@@ -81,7 +87,7 @@ def progress_not_increasing(exchange: Exchange) -> Verdicts:
     eras=BOTH,
     needs=_NO_PROGRESS,
     stage=Stage.CALLS,
-    traffic=(call_each_tool,),
+    traffic=(_ask_for_progress,),
 )
 def progress_after_response(exchange: Exchange) -> Verdicts:
     result = as_object(exchange.result)
@@ -100,7 +106,7 @@ def progress_after_response(exchange: Exchange) -> Verdicts:
     eras=BOTH,
     needs=_NO_PROGRESS,
     stage=Stage.CALLS,
-    traffic=(call_each_tool,),
+    traffic=(_ask_for_progress,),
 )
 def progress_shape(exchange: Exchange) -> Verdicts:
     for params in [] if exchange.request.may_be_unread else exchange.notifications(PROGRESS):
@@ -118,7 +124,7 @@ def progress_shape(exchange: Exchange) -> Verdicts:
     needs=_NO_PROGRESS,
     unless=("MCP351",),
     stage=Stage.CALLS,
-    traffic=(call_each_tool,),
+    traffic=(_ask_for_progress,),
 )
 def stream_carries_another_request(exchange: Exchange) -> Verdicts:
     given = exchange.request.meta.get("progressToken")

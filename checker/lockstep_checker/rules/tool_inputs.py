@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 from lockstep_checker.arguments import WORD, example, invalid_arguments, required_in
-from lockstep_checker.calls import has_succeeded, quick_tools, send, tool_params
-from lockstep_checker.outcome import ENVELOPE_CODES, TOOL_ERROR, error, outcome
+from lockstep_checker.calls import has_succeeded, holds_up, quick_tools, send, tool_params
+from lockstep_checker.outcome import ENVELOPE_CODES, TOOL_ERROR, Outcome, error
 from lockstep_checker.request import Request
 from lockstep_checker.rule import BOTH, Row, Stage, Verdict, breach, probe
 from lockstep_checker.run import Run
@@ -20,14 +20,10 @@ _MOST_TOOLS = 12
 _NONSENSE = {WORD: [WORD]}
 _ONE_OF_EACH_TYPE = (_NONSENSE, [WORD], WORD, 1.5, True, None)
 _RIGHT_CODES = (facts.INVALID_PARAMS, facts.MISSING_CAPABILITY)
-# A server may ask for what is missing, or find the mistake only once its task has begun.
-_NOT_RUN = outcome(
-    "a request for more input",
-    lambda e: (
-        e.code not in ENVELOPE_CODES
-        and not (has_succeeded(e) and "task" not in as_object(e.result))
-        and e.response is not None
-    ),
+# A server may ask for what is missing, find the mistake inside a task, or fail for other reasons.
+_NOT_RUN = Outcome(
+    (),
+    lambda e: e.code not in ENVELOPE_CODES and (not has_succeeded(e) or "task" in (e.result or {})),
 )
 
 
@@ -85,6 +81,18 @@ async def call_with_invalid_arguments(run: Run) -> list[Exchange]:
     return list(await asyncio.gather(*(_call(run, *attempt) for attempt in chosen)))
 
 
+async def _is_due_to_arguments(run: Run, refused: Exchange) -> bool:
+    name = refused.request.name
+
+    async def valid_succeed() -> bool:
+        return has_succeeded(await send(run.client, "tools/call", tool_params(run, name)))
+
+    async def invalid_fail() -> bool:
+        return (await _call(run, name, refused.request.params["arguments"])).code == refused.code
+
+    return await holds_up(valid_succeed, invalid_fail)
+
+
 @probe(
     "MCP310",
     "arguments-not-validated",
@@ -106,17 +114,16 @@ async def call_with_invalid_arguments(run: Run) -> list[Exchange]:
 )
 async def arguments_not_validated(run: Run) -> AsyncIterator[Verdict]:
     """The row lets any error pass, since a tool may be out of order whatever it is given."""
-    trips = await quick_tools(run)
     for refused in await run.once(call_with_invalid_arguments):
-        name = refused.request.name
-        if refused.code in (None, *_RIGHT_CODES, *ENVELOPE_CODES):
-            continue
-        if has_invalid_arguments(refused.request) and has_succeeded(trips[name].first):
-            valid = await _call(run, name, tool_params(run, name)["arguments"])
-            again = await _call(run, name, refused.request.params["arguments"])
-            if has_succeeded(valid) and again.code == refused.code:
-                observed = f"Invalid arguments for {show(name)} got {again.describe()}."
-                yield breach(observed, valid, again)
+        has_other_code = refused.code not in (None, *_RIGHT_CODES, *ENVELOPE_CODES)
+        if (
+            has_other_code
+            and has_invalid_arguments(refused.request)
+            and await _is_due_to_arguments(run, refused)
+        ):
+            name = show(refused.request.name)
+            yield breach(f"Invalid arguments for {name} got {refused.describe()}.", refused)
+            return
 
 
 def _dialect_mistakes(schema: Json, valid: Json) -> Iterator[tuple[str, Json]]:

@@ -11,6 +11,7 @@ from lockstep_checker.calls import (
     send,
     tool_params,
 )
+from lockstep_checker.outcome import ENVELOPE_CODES
 from lockstep_checker.rule import (
     ANY_ROW,
     BOTH,
@@ -35,6 +36,7 @@ from lockstep_checker.wire.guard import MADE_UP
 
 _ALWAYS_FAILS = "test_error_handling"
 """In the official suite's surface, a tool whose own work fails."""
+_NEVER_RAN = (None, facts.METHOD_NOT_FOUND, facts.MISSING_CAPABILITY, *ENVELOPE_CODES)
 _OWNS_UP = re.compile(r"(?i)\binternal (server )?error\b|^Traceback \(most recent")
 _HANDLE = re.compile(r"(?i)handle|session|basket|cart|transaction|workflow|browser")
 _LARGEST_STEP = 20
@@ -152,7 +154,11 @@ async def tool_failure_as_error(run: Run) -> AsyncIterator[Verdict]:
         if dig(trip.last.result, "isError") is True:
             yield None
         # For any other tool, an error may be the server's own, which is a protocol error.
-        elif name == _ALWAYS_FAILS and trip.last.error is not None and trip.last.status != 400:
+        elif (
+            name == _ALWAYS_FAILS
+            and trip.last.code not in _NEVER_RAN
+            and trip.last.status not in (401, 403)
+        ):
             yield breach(f"{show(name)} got {trip.last.describe()}.", trip.last)
 
 

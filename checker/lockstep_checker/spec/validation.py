@@ -9,14 +9,15 @@ from functools import lru_cache
 from typing import Any, NoReturn
 
 from lockstep_checker.spec.json_schema import dialect_of, resolve, subschemas
+from lockstep_checker.wire.codec import show
 
 _MOST_STEPS = 50_000
 _MOST_PATTERNS = 200
+_MOST_REFERENCES = 200
 _MOST_UNEVALUATED = 4
-_LARGEST_REGEX = 2**19
-_CHARACTERS_A_STEP = 50
+_LARGEST_REGEX = 2**17
 _IN_PLACE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
-_FOR_MEMBERS = ("additionalProperties", "unevaluatedProperties", "propertyNames")
+_FOR_MEMBERS = ("additionalProperties", "unevaluatedProperties")
 _FOR_ITEMS = ("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains")
 _VALIDATORS = {
     "2020-12": "Draft202012Validator",
@@ -44,9 +45,8 @@ def violations(schema: Any, value: Any, dialect: str | None = None) -> list[str]
 
 def _described(error: Any) -> str:
     """Says nothing of the value, which may be private."""
-    place = "/".join(map(str, error.instance_path))
-    keyword = error.schema_path[-1] if error.schema_path else "false"
-    return f"{f'`{place}`' if place else 'the top level'} breaks `{keyword}`"
+    place = show("/".join(map(str, error.instance_path))) if error.instance_path else "the value"
+    return f"{place} breaks {show(error.schema_path[-1] if error.schema_path else False)}"
 
 
 def _refuse_to_fetch(uri: str) -> NoReturn:
@@ -89,7 +89,7 @@ def _is_cheap_to_compile(root: dict[str, Any]) -> bool:
             if "$ref" in node and (reference := str(node["$ref"])) not in followed:
                 if reference not in targets:
                     targets[reference] = resolve(root, reference)
-                if targets[reference] is None or len(targets) > _MOST_PATTERNS:
+                if targets[reference] is None or len(targets) > _MOST_REFERENCES:
                     return False
                 pending.append((targets[reference], followed | {reference}))
     return patterns <= _MOST_PATTERNS and unevaluated <= _MOST_UNEVALUATED
@@ -115,12 +115,24 @@ def _is_cheap_to_apply(root: dict[str, Any], value: Any) -> bool:
                 if (reference := str(node["$ref"])) not in targets:
                     targets[reference] = resolve(root, reference)
                 pending.append((targets[reference], part))
-            if isinstance(part, str) and "pattern" in node:
-                steps += len(part) // _CHARACTERS_A_STEP
+            steps += _own_cost(node, part)
             pending += _applied(node, part)
         if steps + len(pending) > _MOST_STEPS:
             return False
     return True
+
+
+def _own_cost(node: dict[str, Any], part: Any) -> int:
+    """The work of the keywords that hold no subschema."""
+    cost = (
+        sum(len(value) for value in (*node.values(), part) if isinstance(value, list | dict)) // 20
+    )
+    if isinstance(part, str):
+        return cost + len(part) // (1 if "pattern" in node else 10_000)
+    if isinstance(part, dict):
+        cost += len(_values(node.get("patternProperties"))) * sum(map(len, part))
+    is_compared = not node.keys().isdisjoint(("uniqueItems", "enum", "const"))
+    return cost + (len(json.dumps(part)) // 200 if is_compared else 0)
 
 
 def _applied(node: dict[str, Any], part: Any) -> Iterator[tuple[Any, Any]]:
@@ -138,6 +150,8 @@ def _applied(node: dict[str, Any], part: Any) -> Iterator[tuple[Any, Any]]:
                 yield named[key], member
             if shared:
                 yield shared, member
+        if "propertyNames" in node:
+            yield from ((node["propertyNames"], key) for key in part)
 
 
 def _values(members: Any) -> list[Any]:

@@ -48,8 +48,9 @@ def _diverted(method: str, when: Callable[[Call], object] = lambda call: True) -
     def divert(call: Call, message: Json, data: bytes) -> Iterable[Event]:
         if message.get("method") != method or not when(call):
             return (data,)
-        for listener in list(call.server.listeners):
-            deliver(listener, method, message["params"])
+        for listener, granted in list(call.server.listeners.items()):
+            if "taskIds" not in granted:
+                deliver(listener, method, message["params"])
         return ()
 
     return on_wire(divert, _CALL)

@@ -111,8 +111,8 @@ DECLARATIONS = (
         "name-header-unchecked-for-real-tools",
         "Compares Mcp-Name with the body only when no tool has that name.",
         drop_gate("name-header-match", when=_is_real_tool),
-        breaks="header.name-mismatch header.sentinel-exact",
-        trips="MCP186 MCP188",
+        breaks="header.name-mismatch",
+        trips="MCP186",
     ),
     _http_fault(
         "name-header-optional-for-real-tools",

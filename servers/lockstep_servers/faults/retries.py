@@ -53,8 +53,9 @@ def _greet_any_name(call: Call) -> Json | str:
 
 
 def _refuse_extra(call: Call, run: Handler) -> Outcome:
-    result = run(call)
-    if call.params.get("inputResponses", {}).keys() - call.state.get("asked", call.answers).keys():
+    result, given = run(call), call.params.get("inputResponses", {})
+    asked = call.state.get("asked")
+    if asked and given.keys() & asked.keys() and given.keys() - asked.keys():
         raise RpcError(INVALID_PARAMS, "Invalid params: unknown key in inputResponses")
     return result
 

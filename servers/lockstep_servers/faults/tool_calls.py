@@ -28,6 +28,8 @@ _PAYMENT = {
     "dependentRequired": {"card": ["expiry"]},
 }
 _POINT = {"point": {"type": "array", "prefixItems": [{"type": "number"}, {"type": "number"}]}}
+# That tool would put an unchecked argument in a sampling request, which is another fault.
+_NO_PASSING_ON = withdraw(lambda entry: entry.name == "test_sampling")
 _DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 
 
@@ -170,6 +172,7 @@ DECLARATIONS = (
         "arguments-unchecked",
         "Runs a tool whatever its arguments are.",
         drop_gate("tool-arguments"),
+        _NO_PASSING_ON,
         breaks="tools.validate-input",
         trips="MCP310",
     ),
@@ -177,6 +180,7 @@ DECLARATIONS = (
         "argument-types-unchecked",
         "Checks that required arguments are there, and nothing else.",
         wrap_gate("tool-arguments", _only_require),
+        _NO_PASSING_ON,
         breaks="tools.validate-input",
         trips="MCP310",
     ),
