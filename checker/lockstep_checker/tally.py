@@ -9,6 +9,8 @@ from lockstep_checker.judge import Judgement, completed
 from lockstep_checker.link import Link
 from lockstep_checker.rule import Breach, Inconclusive, Rule, Skip, Verdict
 from lockstep_checker.settings import Settings
+from lockstep_checker.spec.facts import MODERN_VERSION
+from lockstep_checker.spec.legacy import link_in
 from lockstep_checker.spec.requirements import SITE, requirements
 from lockstep_checker.wire.codec import dump
 
@@ -117,6 +119,9 @@ def finding_for(rule: Rule, breaches: Sequence[Breach], link: Link, reproduce: s
     expected = [row.text for row in known[:2]]
     if breaches[0].allowed:
         expected.append(f"Allowed here: {breaches[0].allowed}.")
+    source = known[0].link if known else f"{SITE}/specification/{MODERN_VERSION}"
+    if link.surface.revision != MODERN_VERSION:
+        source = link_in(source, link.surface.legacy_version)
     exchanges = dict.fromkeys(exchange for found in shown for exchange in found.evidence)
     for exchange in exchanges:
         link.redactor.learn(exchange)
@@ -129,7 +134,7 @@ def finding_for(rule: Rule, breaches: Sequence[Breach], link: Link, reproduce: s
         observed=link.redactor.text(observed),
         expected=" ".join(expected),
         fix=rule.fix,
-        spec_ref=known[0].link if known else f"{SITE}/specification/{link.surface.revision}",
+        spec_ref=source,
         requirements=[] if rule.severity == "note" else cited,
         evidence=[link.evidence(exchange) for exchange in exchanges],
         reproduce=reproduce,

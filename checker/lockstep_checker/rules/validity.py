@@ -75,6 +75,7 @@ right_headers_refused = table(
     ),
 )
 
+
 def _with_optional_meta(run: Run) -> Iterator[Draft]:
     for draft in run.each_plain():
         draft = draft.with_meta("progressToken", next(run.link.ids))
@@ -88,7 +89,6 @@ valid_request_refused = table(
     "discover.implemented",
     title="A valid request is refused",
     fix="Accept the whole range of values that the schema allows.",
-    eras=BOTH,
     unless=("MCP001", "MCP013", "MCP014", "MCP009"),
     rows=(
         Row(

@@ -107,7 +107,8 @@ def _elicit_details(call: Call) -> str:
 
 
 def _progress_then_ask(call: Call) -> str:
-    call.progress(0, 1, "Asking the user")
+    if not call.answers:
+        call.progress(0, 1, "Asking the user")
     return _greet(call)
 
 
