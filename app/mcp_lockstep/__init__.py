@@ -3,12 +3,14 @@
 Each name here is imported when it is first used.
 """
 
+import sys
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
 _PUBLIC = {
-    "mcp_lockstep.api": "Talking TargetLike check check_async prove prove_async",
+    "mcp_lockstep.api": "check check_async diff diff_async drill drill_async prove prove_async replay replay_async",
     "mcp_lockstep.serving": "Served serve serve_async",
     "mcp_lockstep.targets.servers": "asgi http stdio",
     "mcp_lockstep.targets.fixtures": "fixture",
@@ -31,6 +33,8 @@ _PUBLIC = {
     "lockstep_servers.config": "Config FixtureError",
     "lockstep_servers.declaration": "Declaration fault variant",
     "lockstep_servers.fixtures": "extend load",
+    "mcp_lockstep.options": "Options TargetLike",
+    "lockstep_diff": "strategies",
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 
@@ -50,6 +54,7 @@ if TYPE_CHECKING:
     from lockstep_checker.target import Target as Target
     from lockstep_checker.target import TargetError as TargetError
     from lockstep_checker.wire.exchange import Exchange as Exchange
+    from lockstep_diff import strategies as strategies
     from lockstep_servers import inputs as inputs
     from lockstep_servers import seams as seams
     from lockstep_servers.asgi import asgi_app as asgi_app
@@ -65,14 +70,20 @@ if TYPE_CHECKING:
     from lockstep_servers.declaration import variant as variant
     from lockstep_servers.fixtures import extend as extend
     from lockstep_servers.fixtures import load as load
-    from mcp_lockstep.api import Talking as Talking
-    from mcp_lockstep.api import TargetLike as TargetLike
     from mcp_lockstep.api import check as check
     from mcp_lockstep.api import check_async as check_async
+    from mcp_lockstep.api import diff as diff
+    from mcp_lockstep.api import diff_async as diff_async
+    from mcp_lockstep.api import drill as drill
+    from mcp_lockstep.api import drill_async as drill_async
     from mcp_lockstep.api import prove as prove
     from mcp_lockstep.api import prove_async as prove_async
+    from mcp_lockstep.api import replay as replay
+    from mcp_lockstep.api import replay_async as replay_async
     from mcp_lockstep.baseline import write_baseline as write_baseline
     from mcp_lockstep.files import FileError as FileError
+    from mcp_lockstep.options import Options as Options
+    from mcp_lockstep.options import TargetLike as TargetLike
     from mcp_lockstep.report import Style as Style
     from mcp_lockstep.report import render as render
     from mcp_lockstep.report.assemble import exit_code as exit_code
@@ -97,3 +108,11 @@ else:
 
     def __dir__():
         return __all__
+
+    class _Package(ModuleType):
+        def __setattr__(self, name, value):
+            # Importing the subpackage `drill` must not put it in the place of the function.
+            if not (name == "drill" and isinstance(value, ModuleType)):
+                super().__setattr__(name, value)
+
+    sys.modules[__name__].__class__ = _Package

@@ -1,71 +1,88 @@
-"""The commands as functions. Each has an async form, and a plain one that works in any loop."""
+"""The commands as functions. Each has an async form, and a plain one that works in any loop.
 
+Whatever a server does ends up in the report. The caller's own mistakes raise `TargetError`, or
+`FileError` for a file.
+"""
+
+import asyncio
 import functools
 import os
-import re
-from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
-from typing import Any, ParamSpec, TypedDict, TypeVar, Unpack
+import secrets
+from collections.abc import Callable, Coroutine, Iterable
+from typing import Any, ParamSpec, TypeVar, Unpack
 
 from lockstep_checker.rule import Rule
-from lockstep_checker.rules import RULES, select
-from lockstep_checker.settings import Settings, Tokens
-from lockstep_checker.spec.facts import LEGACY_VERSION, MODERN_VERSION
-from lockstep_checker.target import AsgiApp, Target, TargetError
+from lockstep_checker.settings import Settings
+from lockstep_checker.target import TargetError
 from lockstep_servers.declaration import Declaration
-from mcp_lockstep.baseline import apply_baseline, read_baseline
+from mcp_lockstep.baseline import apply_baseline
 from mcp_lockstep.checking import check_report
 from mcp_lockstep.loop import run
+from mcp_lockstep.options import FilePath, Options, TargetLike, as_target, listed, plan
 from mcp_lockstep.report.model import Report
-from mcp_lockstep.targets.fixtures import Transport, settings_for
-from mcp_lockstep.targets.servers import asgi, http, stdio
+from mcp_lockstep.targets.fixtures import Transport
+from mcp_lockstep.targets.servers import Command
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-TargetLike = Target | str | Sequence[str] | AsgiApp
-"""A target, or a short way to one: a URL, a stdio command, or an ASGI application."""
+
+async def check_async(target: TargetLike, **options: Unpack[Options]) -> Report:
+    """Check whether a server is ready for 2026-07-28."""
+    planned = plan(target, options)
+    report = await check_report(planned.target, planned.settings, planned.rules)
+    return apply_baseline(report, planned.baseline)
 
 
-class Talking(TypedDict, total=False):
-    """How to talk to the target, as in `Settings`. Times are in seconds."""
-
-    timeout: float
-    start_timeout: float
-    revision: str
-    allow_tools: Iterable[str]
-    tool_arguments: Mapping[str, Mapping[str, Any]]
-    reads: bool
-    rate: float
-    tokens: Tokens
-
-
-def _blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
-    @functools.wraps(function)
-    def blocking(*arguments: P.args, **keywords: P.kwargs) -> T:
-        return run(function(*arguments, **keywords), pass_on_signal=True)
-
-    blocking.__name__ = blocking.__qualname__ = function.__name__.removesuffix("_async")
-    return blocking
-
-
-async def check_async(
+async def diff_async(
     target: TargetLike,
     *,
-    only: Iterable[str] = (),
-    skip: Iterable[str] = (),
-    rules: Iterable[Rule] = (),
-    baseline: str | os.PathLike[str] | None = None,
-    **talking: Unpack[Talking],
+    examples: int | None = None,
+    time: float | None = None,
+    seed: int | None = None,
+    corpus: FilePath | None = None,
+    jobs: int = 1,
+    shard: tuple[int, int] = (1, 1),
+    reference: TargetLike | None = None,
+    **options: Unpack[Options],
 ) -> Report:
-    """Check whether a server is ready for 2026-07-28.
+    """Search for requests on which a server differs from the reference, and is wrong to.
 
-    `only` and `skip` take rule codes or names. `rules` are your own, run beside the built-in ones.
-    Whatever the server does ends up in the report; your own mistakes raise `TargetError`, or
-    `FileError` for the baseline.
+    The search ends after `examples` cases or `time` seconds; with neither, after 20 seconds.
+    `corpus` is a folder whose cases run first, and which gets the new ones. `shard` is (I, N),
+    with I from 1.
     """
-    entries = [] if baseline is None else read_baseline(baseline)
-    chosen = select(_listed(only), _listed(skip), [*RULES, *rules])
-    return apply_baseline(await check_report(*_aim(target, talking), chosen), entries)
+    from lockstep_diff.campaign import Budget
+    from mcp_lockstep.differential import Job, diff_report
+
+    if not 1 <= shard[0] <= shard[1]:
+        raise TargetError("a shard is (I, N), with I from 1 to N")
+    planned = plan(target, options)
+    seed = secrets.randbelow(10**9) if seed is None else seed
+    job = Job(
+        planned.target,
+        planned.settings,
+        planned.rules,
+        Budget(examples, time, seed, (shard[0] - 1, shard[1])),
+        None if reference is None else as_target(reference, is_reference=True),
+        None if corpus is None else os.fspath(corpus),
+    )
+    report = await diff_report(job, jobs)
+    # The command wants the report of a cancelled run, but a caller that cancels wants it over.
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
+    return apply_baseline(report, planned.baseline)
+
+
+async def replay_async(target: TargetLike, *paths: FilePath, **options: Unpack[Options]) -> Report:
+    """Run saved cases again: files or folders, or with none the cases that come with the tool."""
+    from mcp_lockstep.corpus import read_cases, shipped_cases
+    from mcp_lockstep.differential import replay_report
+
+    planned = plan(target, options)
+    cases = read_cases(paths) if paths else shipped_cases()
+    report = await replay_report(planned.target, planned.settings, planned.rules, cases)
+    return apply_baseline(report, planned.baseline)
 
 
 async def prove_async(
@@ -82,32 +99,47 @@ async def prove_async(
     """
     from mcp_lockstep.proving.matrix import prove_report
 
-    return await prove_report(_listed(only), transport, list(rules), list(faults))
+    return await prove_report(listed(only), transport, list(rules), list(faults))
+
+
+async def drill_async(
+    file: FilePath | None = None,
+    *,
+    design: str | None = None,
+    fixture: str | None = None,
+    urls: Iterable[str] = (),
+    start: Command | None = None,
+    replicas: int | None = None,
+    only: Iterable[str] = (),
+    skip: Iterable[str] = (),
+    timeout: float = Settings.timeout,
+    start_timeout: float | None = None,
+) -> Report:
+    """Find out whether a workflow survives several replicas and their failures.
+
+    Drills a built-in `design` or an atlas `fixture`, or your own server as `file` describes it.
+    `urls`, `start` and `replicas` win over the file. `only` and `skip` name steps.
+    """
+    from mcp_lockstep.drill.run import drill_report
+    from mcp_lockstep.drill.subject import choose
+
+    subject = choose(
+        file, design=design, fixture=fixture, urls=listed(urls), start=start, replicas=replicas
+    )
+    return await drill_report(subject, Settings(timeout, start_timeout), listed(only), listed(skip))
+
+
+def _blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
+    @functools.wraps(function)
+    def blocking(*arguments: P.args, **keywords: P.kwargs) -> T:
+        return run(function(*arguments, **keywords), pass_on_signal=True)
+
+    blocking.__name__ = blocking.__qualname__ = function.__name__.removesuffix("_async")
+    return blocking
 
 
 check = _blocking(check_async)
+diff = _blocking(diff_async)
+replay = _blocking(replay_async)
 prove = _blocking(prove_async)
-
-
-def _aim(given: TargetLike, talking: Talking) -> tuple[Target, Settings]:
-    values: dict[str, Any] = {**talking, "allow_tools": _listed(talking.get("allow_tools", ()))}
-    settings = Settings(**values)
-    if settings.revision not in (MODERN_VERSION, LEGACY_VERSION):
-        raise TargetError(f"the revision must be {MODERN_VERSION} or {LEGACY_VERSION}")
-    target = _target(given)
-    return target, settings_for(target, settings)
-
-
-def _target(given: TargetLike) -> Target:
-    if isinstance(given, Target):
-        return given
-    if callable(given):
-        return asgi(given)
-    if isinstance(given, str) and re.match(r"\s*https?://", given, re.IGNORECASE):
-        return http(given)
-    return stdio(given)
-
-
-def _listed(names: Iterable[str]) -> tuple[str, ...]:
-    """A lone string is one name. Taken letter by letter, "get_*" would allow every tool."""
-    return (names,) if isinstance(names, str) else tuple(names)
+drill = _blocking(drill_async)

@@ -8,6 +8,7 @@ import httpx
 import pytest
 
 import mcp_lockstep
+from lockstep_checker.settings import Settings
 from lockstep_servers.asgi import asgi_app
 from lockstep_servers.fixtures import load
 from tests.support import ROOT
@@ -59,6 +60,38 @@ def test_a_config_is_served_until_the_block_ends():
         httpx.get(server.url)
 
 
+def test_diff_saves_a_case_that_replay_runs_and_a_baseline_excuses(tmp_path):
+    def app(name):
+        return asgi_app(load(name))
+
+    cases, known = tmp_path / "cases", tmp_path / "known.json"
+    found = mcp_lockstep.diff(app(BROKEN), examples=300, seed=1, corpus=cases, only="MCP006")
+    assert set(codes(found)) == {"MCP006"}
+    mcp_lockstep.write_baseline(known, found)
+    excused = mcp_lockstep.replay(app(BROKEN), cases, baseline=known)
+    assert (excused.ready, mcp_lockstep.exit_code(excused)) == (False, 0)
+    assert mcp_lockstep.replay(app("modern"), cases, baseline=known).stale
+
+
+def test_a_callers_timeout_ends_diff():
+    async def main():
+        async with asyncio.timeout(0.2):
+            await mcp_lockstep.diff_async(asgi_app(load("modern")), time=600)
+
+    with pytest.raises(TimeoutError):
+        asyncio.run(main())
+
+
+def test_drill_stays_a_function_once_it_has_run():
+    report = mcp_lockstep.drill(design="memory", replicas=2, only="spread")
+    assert [(step.name, step.status) for step in report.steps] == [("spread", "fail")]
+    assert callable(mcp_lockstep.drill)
+
+
+def test_every_setting_has_a_keyword():
+    assert set(vars(Settings())) <= set(mcp_lockstep.Options.__annotations__)
+
+
 def test_the_callers_mistakes_raise():
     with pytest.raises(mcp_lockstep.TargetError, match="modern"), mcp_lockstep.serve("modrn"):
         pass
@@ -66,13 +99,10 @@ def test_the_callers_mistakes_raise():
         mcp_lockstep.check("server", revision="2024")
 
 
-EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)
-
-
-@pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
-def test_the_manuals_examples_run(example, tmp_path):
-    (tmp_path / "test_example.py").write_text(example)
-    runner = ["-m", "pytest", "-p", "mcp_lockstep.pytest_plugin"] if "def test_" in example else []
-    command = [sys.executable, *runner, "test_example.py"]
+def test_the_manuals_examples_run(tmp_path):
+    manual = (ROOT / "docs" / "python.md").read_text()
+    for number, example in enumerate(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)):
+        (tmp_path / f"test_example_{number}.py").write_text(example)
+    command = [sys.executable, "-m", "pytest", "-p", "mcp_lockstep.pytest_plugin"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == 0, done.stdout

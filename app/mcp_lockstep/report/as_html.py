@@ -74,5 +74,5 @@ def _marked(response: ResponseRecord, other: ResponseRecord | None) -> list[tupl
         return "" if routine or not line.strip("{}[]") else line if line[0] == '"' else line.lower()
 
     lines = _lines(response)
-    shared = {"", *map(gist, _lines(other) if other else lines)}
+    shared = {"", *map(gist, _lines(other) if other and other.body else lines)}
     return [(line, gist(line) not in shared) for line in lines]

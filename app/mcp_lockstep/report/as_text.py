@@ -189,11 +189,14 @@ def _drill(page: Page, report: Report) -> None:
         tag = step.status.upper() if step.status == "fail" else step.status
         page.heading(f"{step.name} (asked for by {basis})", tag=tag, tone=step.status)
         page.prose(step.reason, indent=5)
-        if step.status == "fail" or page.style.verbose:
-            width = min(max((len(entry.replica) for entry in step.evidence), default=0), 24) + 15
-            for entry in step.evidence:
-                when = f"{entry.at_ms:>8,} ms  {entry.replica}"
-                page.field(when, f"{entry.action} -> {entry.outcome}", width=width)
+        is_whole = step.status == "fail" or page.style.verbose
+        entries = step.evidence if is_whole else step.evidence[:_STEPS_SHOWN]
+        width = min(max((len(entry.replica) for entry in entries), default=0), 24) + 15
+        for entry in entries:
+            when = f"{entry.at_ms:>8,} ms  {entry.replica}"
+            page.field(when, f"{entry.action} -> {entry.outcome}", width=width)
+        if hidden := len(step.evidence) - len(entries):
+            page.field("", f"({hidden:,} more; --verbose shows them)", width=width)
         if step.fix and step.status == "fail":
             page.field("   fix", step.fix, width=8)
 

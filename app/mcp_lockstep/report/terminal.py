@@ -107,14 +107,21 @@ class Page:
 
 
 def _fold(text: str, room: int, most_lines: int) -> list[str]:
-    """Cut into lines of `room` characters, after a comma where there is one near the end."""
+    """Cut into lines of `room` characters, between tokens where that can be done."""
     lines = []
     for whole in visible(text[: room * (most_lines + 1)]).rstrip("\n").split("\n"):
         while len(whole) > room:
-            cut = whole.rfind(",", room // 2, room) + 1 or room
+            cut = _last_break(whole, room)
             lines.append(whole[:cut])
             whole = whole[cut:]
         lines.append(whole)
     if len(lines) > most_lines:
         return [*lines[: most_lines - 1], f"... ({len(text):,} characters)"]
     return lines if text else []
+
+
+def _last_break(line: str, room: int) -> int:
+    for mark in (",", '":', "{", " "):
+        if (place := line.rfind(mark, room // 3, room)) >= 0:
+            return place + len(mark)
+    return room

@@ -53,7 +53,7 @@ def verdict_detail(report: Report) -> str:
     if report.verdict == "unreachable":
         return "nothing was checked"
     if not report.findings and (report.matrix or report.steps):
-        return _parts(report)
+        return _parts(report).replace(":", ",")
     summary = report.summary
     counts = [counted(summary.errors, "error"), counted(summary.warnings, "warning")]
     if summary.notes:
@@ -201,6 +201,7 @@ def labelled(finding: Finding) -> list[tuple[str, str]]:
         ("fix", finding.fix),
         ("who", OWNERS[finding.remediation] if finding.severity != "note" else ""),
         ("seen", counted(finding.count, "time") if finding.count else ""),
+        ("cause", finding.cause or ""),
     ]
     return [(label, text) for label, text in lines if text]
 
