@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 _PUBLIC = {
-    "mcp_lockstep.api": "check check_async diff diff_async drill drill_async prove prove_async replay replay_async",
+    "mcp_lockstep.api": (
+        "check check_async diff diff_async drill drill_async prove prove_async replay replay_async"
+    ),
     "mcp_lockstep.serving": "Served serve serve_async",
     "mcp_lockstep.targets.servers": "asgi http stdio",
     "mcp_lockstep.targets.fixtures": "fixture",
@@ -29,6 +31,8 @@ _PUBLIC = {
     "lockstep_checker.wire.exchange": "Exchange",
     "lockstep_servers": "inputs seams",
     "lockstep_servers.asgi": "asgi_app",
+    "lockstep_servers.auth": "protect",
+    "lockstep_servers.auth.tokens": "mint",
     "lockstep_servers.catalogue": "Catalogue ToolError prompt resource tool",
     "lockstep_servers.config": "Config FixtureError",
     "lockstep_servers.declaration": "Declaration fault variant",
@@ -58,6 +62,8 @@ if TYPE_CHECKING:
     from lockstep_servers import inputs as inputs
     from lockstep_servers import seams as seams
     from lockstep_servers.asgi import asgi_app as asgi_app
+    from lockstep_servers.auth import protect as protect
+    from lockstep_servers.auth.tokens import mint as mint
     from lockstep_servers.catalogue import Catalogue as Catalogue
     from lockstep_servers.catalogue import ToolError as ToolError
     from lockstep_servers.catalogue import prompt as prompt

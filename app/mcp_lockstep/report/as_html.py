@@ -19,6 +19,10 @@ _MOST_LINES = 150
 _LONGEST_LINE = 2000
 # Indenting a deeply nested body would multiply its size.
 _MOST_BRACKETS = 200
+# These differ between any two answers.
+_ROUTINE_HEADER = re.compile(
+    r"(date|server|content-length|transfer-encoding|connection|keep-alive):", re.IGNORECASE
+)
 
 
 def render(reports: Sequence[Report], style: Style) -> str:
@@ -69,9 +73,13 @@ def _marked(response: ResponseRecord, other: ResponseRecord | None) -> list[tupl
 
     def gist(line: str) -> str:
         line = line.removeprefix("data: ").strip(" ,")
-        # Braces carry no meaning of their own, and these headers differ between any two answers.
-        routine = re.match(r"(?i)(date|server|content-length|connection|keep-alive):", line)
-        return "" if routine or not line.strip("{}[]") else line if line[0] == '"' else line.lower()
+        return (
+            ""
+            if _ROUTINE_HEADER.match(line) or not line.strip("{}[]")
+            else line
+            if line[0] == '"'
+            else line.lower()
+        )
 
     lines = _lines(response)
     shared = {"", *map(gist, _lines(other) if other and other.body else lines)}

@@ -84,6 +84,7 @@ def _merged(shards: Sequence[Report]) -> Report:
     findings = [_one_finding(group) for group in _grouped(gathered("findings"), _identity)]
     found = set(map(_identity, findings))
     causes = {finding.cause for finding in findings}
+    still_found = tuple(f"({cause})" for cause in causes)
     flaky = [_one_finding(group) for group in _grouped(gathered("flaky"), _identity)]
     differences = _grouped(gathered("differences"), lambda each: each.name)
     seeds = set(given("seed"))
@@ -95,7 +96,7 @@ def _merged(shards: Sequence[Report]) -> Report:
         findings=findings,
         problems=distinct("problems") or None,
         stderr=next(iter(given("stderr")), None),
-        stale=distinct("stale") or None,
+        stale=[entry for entry in distinct("stale") if not entry.endswith(still_found)] or None,
         results=worst("results", lambda each: each.rule_id),
         seed=seeds.pop() if len(seeds) == 1 else None,
         cases=sum(given("cases")) if given("cases") else None,

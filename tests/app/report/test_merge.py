@@ -18,8 +18,13 @@ def test_shards_become_one_report_without_duplicates():
 
 
 def test_what_one_shard_confirms_is_neither_flaky_nor_cleared():
-    [merged] = merge([diff_report(flaky=[cause("a")], cleared=["a", "b"]), diff_report(cause("a"))])
-    assert (merged.flaky, merged.cleared) == (None, ["b"])
+    [merged] = merge(
+        [
+            diff_report(flaky=[cause("a")], cleared=["a", "b"], stale=["MCP101 (a)"]),
+            diff_report(cause("a")),
+        ]
+    )
+    assert (merged.flaky, merged.cleared, merged.stale) == (None, ["b"], None)
 
 
 def test_one_unreachable_shard_makes_the_whole_incomplete():
