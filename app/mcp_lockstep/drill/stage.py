@@ -210,9 +210,9 @@ class Stage:
         if session:
             draft = draft.with_header(facts.SESSION_HEADER, session)
         what = self._action(request) if request and method == "tools/call" else method
-        if method == "tools/call":
-            self.trace_ids[what] = trace_id
         exchange = await client.send(draft)
+        if method == "tools/call" and exchange.status == 200:  # Others may never reach a tool.
+            self.trace_ids[what] = trace_id
         try:
             if exchange.status == 401 and caller.headers == self.tenants[0].headers:
                 raise NoVerdict("HTTP 401 for credentials that were good before")

@@ -24,7 +24,7 @@ DESIGNS = {
     "memory": "atlas+state-in-memory",
     "session": "atlas+state-in-session",
 }
-_ATLAS = Path(__file__).with_name("atlas")
+ATLAS = Path(__file__).with_name("atlas")
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def _built_in(design: str | None, fixture: str | None) -> Subject:
     base, plus, additions = (fixture or DESIGNS[design]).partition("+")
     if base != "atlas":
         raise TargetError("only atlas has a workflow to drill, as in atlas+tenant-unchecked")
-    served = f"{_ATLAS / 'server.toml'}{plus}{additions}"
+    served = f"{ATLAS / 'server.toml'}{plus}{additions}"
     try:
         config = load(served)
     except FixtureError as error:
@@ -95,5 +95,5 @@ def _built_in(design: str | None, fixture: str | None) -> Subject:
         "ALICE_TOKEN": mint(config, audience, user="alice"),
         "BOB_TOKEN": mint(config, audience, user="bob"),
     }
-    workflow, secrets = read_workflow(_ATLAS / "drill.toml", variables)
-    return Subject(fixture or f"{DESIGNS[design]} (design {design})", workflow, _ATLAS, secrets)
+    workflow, secrets = read_workflow(ATLAS / "drill.toml", variables)
+    return Subject(fixture or f"{DESIGNS[design]} (design {design})", workflow, ATLAS, secrets)

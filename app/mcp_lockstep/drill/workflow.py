@@ -1,5 +1,6 @@
 """The drill file: the replicas, the tenants, and the tool calls that make up a workflow."""
 
+import math
 import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
@@ -109,7 +110,7 @@ def read_workflow(path: Path, variables: Mapping[str, str]) -> tuple[Workflow, l
 
     try:
         # TOML's dates become the strings that JSON would hold.
-        document = msgspec.to_builtins(tomllib.loads(text))
+        document = msgspec.to_builtins(tomllib.loads(text, parse_float=_finite))
         _check_names(document)
         document = _each_string(document, lambda string: _VARIABLE.sub(value_of, string))
         workflow = msgspec.convert(document, Workflow)
@@ -121,6 +122,12 @@ def read_workflow(path: Path, variables: Mapping[str, str]) -> tuple[Workflow, l
     except ValueError as error:
         raise FileError(f"{path}: {str(error).replace('`$.', '`')}") from None
     return workflow, used
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is not a number that JSON can hold")
+    return number
 
 
 def _check_names(document: Json) -> None:

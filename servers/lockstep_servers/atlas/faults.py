@@ -7,9 +7,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, partial
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from lockstep_servers.call import Call
+from lockstep_servers.catalogue import structured
 from lockstep_servers.codec import Json
 from lockstep_servers.config import Config, FixtureError
 from lockstep_servers.declaration import Seam, fault
@@ -93,8 +94,10 @@ def _fail_open(use: Callable[[Call], object], call: Call) -> object:
     from lockstep_servers.atlas.evidence import RELEASES
     from lockstep_servers.atlas.service import Snapshot
 
-    if call.server.state["atlas"].find(call.arguments["handle"]):
+    atlas, handle = call.server.state["atlas"], call.arguments["handle"]
+    if atlas.find(handle):
         return use(call)
+    atlas.trace.note(call, "used", handle)
     return Snapshot(call.principal, next(iter(RELEASES)), expires=0)
 
 
@@ -137,9 +140,7 @@ def _own_cursors_only(call: Call, check: Handler) -> Outcome:
 
 
 def _rescale_for_legacy(call: Call, result: Json) -> None:
-    from lockstep_servers.catalogue import structured
-
-    scored: Any = result.get("structuredContent", {})
+    scored = result.get("structuredContent", {})
     if not call.modern and "score" in scored:
         result.update(structured({**scored, "score": scored["score"] // 10}))
 
