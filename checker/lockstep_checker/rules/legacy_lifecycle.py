@@ -72,6 +72,8 @@ async def _half_open(run: Run) -> list[Exchange]:
     if client.session is not None:
         async with listening(client) as streams:
             traffic += [*streams, await client.call("ping"), await client.call("ping")]
+        for stream in streams:
+            stream.is_explained = True  # A GET may be refused until the handshake is over.
     await leave(run, client)
     return traffic
 
@@ -222,6 +224,8 @@ def _too_new(name: str, session: Session) -> str | None:
     fix="Check the session's version and both sides' capabilities before using a feature.",
     eras=LEGACY,
     needs=NEEDS_TOOL,
+    unless=("MCP330",),
+    yields_to=("MCP600",),
     stage=Stage.CALLS,
     traffic=(capable_calls,),
 )

@@ -1,6 +1,5 @@
 """Sessions over HTTP in 2025-11-25, and the version header that goes with them."""
 
-import asyncio
 import re
 from collections.abc import AsyncIterator, Callable, Iterator
 
@@ -35,7 +34,7 @@ from lockstep_checker.wire.codec import ABSENT
 from lockstep_checker.wire.exchange import Exchange
 
 _NO_SESSIONS = "the server issues no session id"
-_MORE_SESSIONS = 3
+_MORE_SESSIONS = 2
 
 
 @watch(
@@ -71,13 +70,12 @@ def _has_sessions(run: Run) -> bool:
     needs=_NO_SESSIONS,
 )
 async def session_id_guessable(run: Run) -> AsyncIterator[Verdict]:
-    async def another() -> None:
-        async with session_of_its_own(run):
-            pass
-
     if not _has_sessions(run):
         return
-    await asyncio.gather(*(another() for _ in range(_MORE_SESSIONS)))
+    for _ in range(_MORE_SESSIONS):
+        client = run.fresh(legacy=True)
+        await client.open()
+        await leave(run, client)
     openings = [e for e in run.exchanges if e.request.method == "initialize" and e.is_served]
     issued = [(e, value) for e in openings if (value := e.header(SESSION_HEADER))]
     ids, evidence = {value for _, value in issued}, [e for e, _ in issued[:2]]

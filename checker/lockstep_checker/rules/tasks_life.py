@@ -1,6 +1,5 @@
 """The Tasks extension: what holds over a task's life, from one poll to the next."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
@@ -12,7 +11,7 @@ from lockstep_checker.rules.tasks_scenarios import (
     about,
     begin_again,
     open_requests,
-    poll_interval,
+    pause,
     status_of,
     task_calls,
     task_lives,
@@ -100,15 +99,17 @@ def task_input_key_reused(life: Life) -> Verdicts:
     firsts: dict[str, Exchange] = {}
     answered: Json = {}
     closed: set[str] = set()
+    times: list[object] = []
     for step in life.steps:
         if step.request.method == UPDATE:
             answered |= step.request.params["inputResponses"] if step.is_served else {}
             continue
         asked = open_requests(step)
+        # A timestamp seen before may be that of a stale copy of the task.
+        is_news = dig(step.result, "lastUpdatedAt") not in times
+        times.append(dig(step.result, "lastUpdatedAt"))
         for key, request in asked.items():
             first = firsts.setdefault(key, step)
-            # An unchanged timestamp may be that of a stale copy of the task.
-            is_news = dig(step.result, "lastUpdatedAt") != dig(first.result, "lastUpdatedAt")
             if open_requests(first)[key] != request:
                 yield breach(f"The key {show(key)} names two different requests.", first, step)
             elif key in closed and is_news:
@@ -171,7 +172,7 @@ async def task_cancelled_by_notification(run: Run) -> AsyncIterator[Verdict]:
         return
     notice = run.draft(facts.CANCELLED, {"requestId": life.creation.request.id}).as_notification()
     sent = await run.send(notice, hasty=True)
-    await asyncio.sleep(min(poll_interval(life), run.link.patience))
+    await pause(life)
     poll = await life.poll(run)
     await run.send(about(run, CANCEL, life.task_id))
     if poll.is_served and _is_within_ttl(life, poll):

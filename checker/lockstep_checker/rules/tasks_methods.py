@@ -89,9 +89,6 @@ def not_hidden(chosen: Callable[[Trespasses], tuple[Exchange, ...]], what: str) 
             if NOT_FOUND.fits(exchange):
                 observed = f"{exchange.request.method} {what} got {exchange.describe()}."
                 yield breach(observed, exchange)
-            elif HEADER_REFUSAL.fits(exchange):
-                exchange.is_explained = True
-                yield None
 
     return check
 

@@ -1,6 +1,7 @@
 """Makes tasks from the allowed tools, and follows them to their end. Only rules judge."""
 
 import asyncio
+import math
 import time
 from dataclasses import dataclass, field
 
@@ -35,7 +36,7 @@ WITH_TASKS = {**FULL_CAPABILITIES, **WITH_EXTENSION}
 
 _MOST_FOLLOWED = 12
 _MOST_ANSWERS = 24
-_LEAST_INTERVAL, _USUAL_INTERVAL = 0.02, 0.1
+_LEAST_PAUSE = 0.05
 
 
 def is_task(exchange: Exchange) -> bool:
@@ -111,10 +112,12 @@ async def begin_again(run: Run, trip: Trip) -> Life | None:
     return life
 
 
-def poll_interval(life: Life) -> float:
+async def pause(life: Life) -> None:
+    """Wait for the next poll. SDKs suggest five seconds, so a young task is polled sooner."""
     told = (dig(each.result, "pollIntervalMs") for each in (*life.polls[::-1], life.creation))
-    wanted = next((min(ms, 10**9) / 1000 for ms in told if is_integer(ms)), _USUAL_INTERVAL)
-    return max(_LEAST_INTERVAL, wanted)
+    wanted = next((min(ms, 10**9) / 1000 for ms in told if is_integer(ms)), math.inf)
+    age = time.monotonic() - life.creation.started - life.creation.seconds
+    await asyncio.sleep(max(_LEAST_PAUSE, min(wanted, age / 2)))
 
 
 async def _answer(run: Run, life: Life, responses: Json) -> None:
@@ -134,11 +137,11 @@ def _is_stuck(poll: Exchange, answered: Json) -> bool:
     """Whether it waits for something that we cannot give. Else it may only be lagging."""
     asked = open_requests(poll)
     is_new = any(answered.get(key) != request for key, request in asked.items())
-    return status_of(poll) == "input_required" and (is_new or not asked)
+    return status_of(poll) == "input_required" and (is_new or not (asked or answered))
 
 
 async def _see_through(run: Run, life: Life) -> None:
-    deadline = time.monotonic() + run.settings.timeout / 2
+    deadline = time.monotonic() + run.settings.timeout / 3
     answered: Json = {}
     for_this_task = {"notifications": {"taskIds": [life.task_id]}}
     listen = await run.send(run.draft(facts.LISTEN, for_this_task, WITH_TASKS), hasty=True)
@@ -150,14 +153,14 @@ async def _see_through(run: Run, life: Life) -> None:
         elif _is_stuck(life.polls[-1], answered):
             break
         answered |= unanswered
-        if time.monotonic() + poll_interval(life) > deadline:
+        if time.monotonic() > deadline:
             break
-        await asyncio.sleep(poll_interval(life))
+        await pause(life)
         await life.poll(run)
     if life.ending is None:
         await run.send(about(run, CANCEL, life.task_id))
     else:
-        await asyncio.sleep(min(poll_interval(life), run.link.patience))
+        await pause(life)
         await life.poll(run)
     await run.client.cancel(listen)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 from lockstep_checker.calls import call_each_tool
 from lockstep_checker.rule import (
@@ -52,7 +53,7 @@ def task_shape(exchange: Exchange) -> Verdicts:
 
 def _flaw_in_requests(task: Json) -> str | None:
     asked = task.get("inputRequests", ABSENT)
-    if not isinstance(asked, dict) or not asked:
+    if not isinstance(asked, dict):
         return f"`inputRequests` is {show(asked)}"
     is_each_request = all(isinstance(dig(request, "method"), str) for request in asked.values())
     return None if is_each_request else "`inputRequests` holds something that is no request"
@@ -144,11 +145,23 @@ async def _result_became_error(run: Run) -> AsyncIterator[Verdict]:
             yield breach("A call's result with isError makes its task fail.", direct, ending)
 
 
-input_requests_missing = _status_rule(
-    *("MCP521", "task-input-requests-missing", "tasks.get-input-required"),
-    {"input_required": _flaw_in_requests},
-    title="A task that needs input does not say which",
-    fix="Show every open request in `inputRequests`, on every poll.",
+async def _open_requests_hidden(run: Run) -> AsyncIterator[Verdict]:
+    """Once all is answered, a task may show no request until its status catches up."""
+    for life in (await run.once(task_lives)).values():
+        unanswered = takewhile(lambda step: step.request.method == GET, life.steps)
+        for poll in (*unanswered, *(life.partial or ())[1:]):
+            if status_of(poll) == "input_required" and dig(poll.result, "inputRequests") == {}:
+                yield breach("A task that waits for input shows no request.", poll)
+
+
+input_requests_missing = replace(
+    _status_rule(
+        *("MCP521", "task-input-requests-missing", "tasks.get-input-required"),
+        {"input_required": _flaw_in_requests},
+        title="A task that needs input does not say which",
+        fix="Show every open request in `inputRequests`, on every poll.",
+    ),
+    probe=_open_requests_hidden,
 )
 result_missing = _status_rule(
     *("MCP522", "task-result-missing", "tasks.get-completed"),

@@ -162,6 +162,13 @@ DECLARATIONS = (
         trips="MCP521",
     ),
     fault(
+        "tasks-input-requests-empty",
+        "Shows no open request in a task that waits for input.",
+        _when_polled("input_required", lambda task: task["inputRequests"].clear()),
+        breaks="tasks.get-input-required",
+        trips="MCP521",
+    ),
+    fault(
         "tasks-result-missing",
         "Leaves the result out of a completed task, as 2025-11-25 did.",
         _when_polled("completed", lambda task: task.pop("result")),
