@@ -56,4 +56,6 @@ def token(
         )
     except FixtureError as error:
         raise CannotRun(str(error)) from None
+    except UnicodeEncodeError:
+        raise CannotRun("an option holds bytes that are not UTF-8") from None
     click.echo(minted)

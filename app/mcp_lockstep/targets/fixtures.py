@@ -58,8 +58,9 @@ def settings_for(target: Target, settings: Settings) -> Settings:
     """A fixture that we start may have every tool run, and brings its own test tokens."""
     if isinstance(target, StdioFixture | HttpFixture):
         settings = replace(settings, allow_tools=("*",))
-    if isinstance(target, HttpFixture) and settings.tokens == Tokens():
-        settings = replace(settings, tokens=target.tokens)
+    if isinstance(target, HttpFixture):
+        given = {name: value for name, value in vars(settings.tokens).items() if value}
+        settings = replace(settings, tokens=replace(target.tokens, **given))
     return settings
 
 
@@ -76,7 +77,11 @@ def free_port() -> int:
 
 def _credentials(name: str, url: str) -> tuple[Headers, Tokens]:
     """The Authorization header and the other test tokens of a `+auth` fixture at `url`."""
+    from lockstep_servers.config import FixtureError
     from lockstep_servers.fixtures import load
     from mcp_lockstep.targets.credentials import credentials_for
 
-    return credentials_for(load(name), url)
+    try:
+        return credentials_for(load(name), url)
+    except FixtureError as error:
+        raise TargetError(f"{name}: {error}") from None

@@ -75,7 +75,7 @@ async def _provoke_error(run: Run) -> dict[str, tuple[Exchange, str | None]]:
     title="The authorization server does not identify itself with `iss`",
     fix=f"Send `iss` in every authorization response (RFC 9207), and set `{_ISS}` to true.",
     migration=Migration("minor-changes", 2468),
-    unless=("iss-not-advertised",),
+    yields_to=("iss-not-advertised",),
 )
 async def iss_unsupported(run: Run) -> AsyncIterator[Verdict]:
     for verdict in await _each(run, _unless_true(_ISS)):

@@ -3,10 +3,11 @@
 A list may leave out what anyone can use, so only `--private` says that something is forbidden.
 """
 
+import re
 from collections.abc import AsyncIterator
 from functools import partial
 
-from lockstep_checker.calls import tool_params
+from lockstep_checker.calls import has_succeeded, tool_params
 from lockstep_checker.guests import (
     NEEDS_OTHER_USER,
     Ask,
@@ -34,8 +35,16 @@ _LIST_OF = {
     "prompts/get": "prompts/list",
 }
 _MOST_COMPLETIONS = 20
+_REFUSAL = re.compile(
+    r"(?i)denied|forbidden|authori[sz]|authenticat|permission|not allowed|sign in"
+)
 
 between_users = partial(probe, owner="application", stage=Stage.CALLS)
+
+
+def _is_delivered(exchange: Exchange) -> bool:
+    """A request for input is no service yet, and some servers refuse in a result's text."""
+    return has_succeeded(exchange) and not _REFUSAL.search(str(exchange.result)[:1000])
 
 
 def _private_asks(run: Run) -> list[Ask]:
@@ -66,7 +75,7 @@ async def _as_other_user(run: Run) -> list[tuple[str, Breach | None]]:
         if exchange.status == 401 or not exchange.is_judged:
             continue
         observed = f"{subject(exchange)} was served to the other user"
-        if not is_granted(exchange):
+        if not _is_delivered(exchange):
             found += [(ask.method, None), ("hidden", None)]
         elif listed.is_served and _leaves_out(listed, exchange.request.name):
             observed += ", though that user's private list leaves it out."
@@ -88,7 +97,7 @@ async def _with_no_token(run: Run) -> list[tuple[str, Breach | None]]:
         for exchange in await ask_as(run, None, uses):
             observed = f"{subject(exchange)} was served with no token, though its list needs one."
             found.append(
-                (method, breach(observed, listed, exchange) if is_granted(exchange) else None)
+                (method, breach(observed, listed, exchange) if _is_delivered(exchange) else None)
             )
     return found
 
