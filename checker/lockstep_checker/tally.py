@@ -161,4 +161,4 @@ def target_words(link: Link) -> str:
         words += ["--private", name]
     if settings.tokens.client:
         words += ["--oauth-client", *settings.tokens.client]
-    return link.redactor.text(f"{link.target.arguments} {shlex.join(words)}".strip())
+    return f"{link.target.arguments} {link.redactor.text(shlex.join(words))}".strip()

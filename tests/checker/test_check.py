@@ -1,6 +1,10 @@
 """`check` from the command line, on real processes."""
 
+import json
+import os
 import shlex
+import signal
+import subprocess
 import sys
 
 import pytest
@@ -111,3 +115,16 @@ def test_skipped_rules_say_what_would_let_them_run():
     skipped = [result for result in report["results"] if result["status"] == "skip"]
     assert any("--allow-tool" in result["reason"] for result in skipped)
     assert all(result["reason"] for result in skipped)
+
+
+def test_a_long_report_reaches_a_slow_pipe_whole():
+    command = [*LOCKSTEP, "check", "--fixture", "legacy", "--format", "json"]
+    unbuffered = {**os.environ, "PYTHONUNBUFFERED": "1"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, bufsize=0, env=unbuffered) as process:
+        first = process.stdout.read(1)
+        # Stopping a process that waits on a full pipe cuts its write short.
+        process.send_signal(signal.SIGSTOP)
+        process.send_signal(signal.SIGCONT)
+        document = first + process.stdout.readall()
+    assert len(document) > 2**16
+    assert json.loads(document)["verdict"] == "not-ready"

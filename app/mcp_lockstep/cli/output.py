@@ -103,10 +103,10 @@ def _gate(
         existing_entries(write_baseline)
         check_writable(write_baseline)
     entries = read_baseline(baseline) if baseline else None
-    return Gate(_ids(only), _ids(skip), fail_on, entries, write_baseline)
+    return Gate(split_ids(only), split_ids(skip), fail_on, entries, write_baseline)
 
 
-def _ids(texts: Sequence[str]) -> list[str]:
+def split_ids(texts: Sequence[str]) -> list[str]:
     return " ".join(texts).replace(",", " ").split()
 
 
@@ -192,7 +192,10 @@ def write(document: str, path: Path | None = None) -> None:
         if path:
             path.write_bytes(document.encode())
         else:
-            click.echo(document.encode(), nl=False)
+            rest = memoryview(document.encode())
+            while rest:  # An unbuffered stdout may take only a part.
+                rest = rest[sys.stdout.buffer.write(rest) or 0 :]
+            sys.stdout.flush()
     except OSError as error:
         if path is None and isinstance(error, BrokenPipeError):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # As with `| head`.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import click
 
-from mcp_lockstep.cli.output import Output, finish, output_options
+from mcp_lockstep.cli.output import Output, finish, output_options, split_ids
 from mcp_lockstep.cli.progress import progress_line
 from mcp_lockstep.loop import run
 from mcp_lockstep.targets.fixtures import Transport
@@ -74,7 +74,7 @@ def prove(
     """
     if checker is not None and transport is not None:
         raise click.UsageError("With --checker, {url} or {stdio} chooses the transport.")
-    names = " ".join(only).replace(",", " ").split()
+    names = split_ids(only)
     with progress_line("Proving") as progress:
         if checker is None:
             from mcp_lockstep.proving.matrix import prove_report

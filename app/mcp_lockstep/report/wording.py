@@ -31,7 +31,7 @@ _STATUS_WORDS = {
 _ERAS = {
     "modern": "modern (2026-07-28 only)",
     "dual": "dual-era",
-    "legacy": "legacy (needs the handshake)",
+    "legacy": "legacy (2025-11-25 or older)",
 }
 
 
@@ -52,6 +52,8 @@ def verdict_detail(report: Report) -> str:
     """What follows the headline, such as "for 2026-07-28: 7 errors, 1 warning"."""
     if report.verdict == "unreachable":
         return "nothing was checked"
+    if report.command == "drill" and not report.steps:
+        return "no step was run"
     if not report.findings and (report.matrix or report.steps):
         return _parts(report).replace(":", ",")
     summary = report.summary
