@@ -12,7 +12,7 @@ from lockstep_checker.run import Run
 from lockstep_checker.spec.facts import LOG_LEVEL_KEY
 from lockstep_checker.spec.mirrored import mirrored
 from lockstep_checker.vigil import open_vigil
-from lockstep_checker.wire.codec import Json, as_object
+from lockstep_checker.wire.codec import Json, as_object, dig
 from lockstep_checker.wire.exchange import Ending, Exchange
 
 MOST_TOOLS = 100
@@ -141,7 +141,11 @@ def chosen_tools(run: Run) -> list[str]:
         is_named = name in settings.allow_tools or name in settings.tool_arguments
         return not is_named, "outputSchema" not in tools[name] and not any(mirrored(tools[name]))
 
-    kept = set(sorted(tools, key=is_plain)[:MOST_TOOLS])
+    def is_callable(name: str) -> bool:
+        is_task_only = dig(tools[name], "execution", "taskSupport") == "required"
+        return not (is_task_only and run.client.is_legacy)
+
+    kept = set(sorted(filter(is_callable, tools), key=is_plain)[:MOST_TOOLS])
     return [name for name in tools if name in kept]
 
 

@@ -92,6 +92,7 @@ def log_level_ignored(exchange: Exchange) -> Verdicts:
     title="A log message is sent on a subscription",
     fix="Send it with the request that set the log level, and nowhere else.",
     needs=_NO_LOGS,
+    unless=("MCP527",),
     stage=Stage.CALLS,
     traffic=(vary_log_level,),
 )

@@ -114,7 +114,7 @@ def _rule(code: str, name: str, mirror: Mirror, what: str, *, title: str, fix: s
         title=title,
         fix=fix,
         needs=_NEEDS,
-        unless=("MCP012",),
+        yields_to=("MCP012",),
         stage=Stage.CALLS,
         rows=(row,),
         traffic=(vary_param_headers, vary_name_header),

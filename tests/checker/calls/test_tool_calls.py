@@ -50,7 +50,9 @@ def fired(result):
 @TRANSPORTS
 def test_only_allowed_tools_run(transport):
     calls = Counter()
-    config = offering(*(tool(name, "", counted(calls), TEXT) for name in ("get", "GET", "drop")))
+    config = offering(
+        *(tool(name, "", counted(calls), TEXT) for name in ("get", "get_all", "drop"))
+    )
     assert fired(check(config, transport, allow_tools=("get",))) == []
     assert calls.keys() == {"get"}
 
