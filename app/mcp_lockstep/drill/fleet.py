@@ -4,9 +4,9 @@ import asyncio
 import contextlib
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from lockstep_checker.client import Client, connect
 from lockstep_checker.link import Link
@@ -16,6 +16,8 @@ from lockstep_checker.target import Headers, HttpTarget, StdioTarget
 from lockstep_checker.wire.process import Process
 from lockstep_checker.wire.redaction import Redactor
 from mcp_lockstep.targets.fixtures import free_port
+
+T = TypeVar("T")
 
 MOST_SEARCHED = 64 * 2**20
 
@@ -151,8 +153,10 @@ def _unused_port() -> int:
     return port
 
 
-async def each(replicas: list[Replica], act: Callable[[Replica], Awaitable[None]]) -> None:
+async def each(
+    replicas: list[Replica], act: Callable[[Replica], Coroutine[Any, Any, T]]
+) -> list[T]:
     """Act on all at once, and let every one finish before a failure is raised."""
-    for outcome in await asyncio.gather(*map(act, replicas), return_exceptions=True):
-        if isinstance(outcome, BaseException):
-            raise outcome
+    acts = [asyncio.create_task(act(replica)) for replica in replicas]
+    await asyncio.gather(*acts, return_exceptions=True)
+    return [done.result() for done in acts]

@@ -4,6 +4,8 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from lockstep_checker.settings import Settings
 from lockstep_checker.spec import facts
 from lockstep_checker.survey import UnreachableError
@@ -103,11 +105,15 @@ async def _perform(step: Step, stage: Stage, problems: list[str]) -> DrillStep:
     except (UnreachableError, NoVerdict) as error:
         problems.append(f"{step.name}: {error}")
         verdict = skipped(f"It could not be finished: {error}.")
+    # Masked last, since a racing request may be told of a handle before the drill knows it.
+    mask = stage.secrets.redactor.text
     return DrillStep(
         name=step.name,
         status=verdict.status,
         basis=verdict.basis or step.basis,
-        reason=stage.secrets.redactor.text(verdict.reason),
-        evidence=list(stage.timeline),
+        reason=mask(verdict.reason),
+        evidence=[
+            replace(e, action=mask(e.action), outcome=mask(e.outcome)) for e in stage.timeline
+        ],
         fix=verdict.fix,
     )

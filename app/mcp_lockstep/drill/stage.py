@@ -49,13 +49,9 @@ class Stage:
     """For each kind of tool call in the step, that of the latest."""
 
     def note(self, place: str, action: str, outcome: str) -> None:
+        now = round((time.monotonic() - self.began) * 1000)
         self.timeline.append(
-            TimelineEntry(
-                at_ms=round((time.monotonic() - self.began) * 1000),
-                replica=place,
-                action=self.secrets.redactor.text(action),
-                outcome=self.secrets.redactor.text(outcome),
-            )
+            TimelineEntry(at_ms=now, replica=place, action=action, outcome=outcome)
         )
 
     async def open(self, replica: Replica, request: Request | None = None) -> Handle:

@@ -2,11 +2,12 @@
 
 import asyncio
 import time
+from functools import partial
 
 from msgspec.structs import replace
 
 from mcp_lockstep.drill.answer import NoVerdict
-from mcp_lockstep.drill.fleet import Replica
+from mcp_lockstep.drill.fleet import Replica, each
 from mcp_lockstep.drill.handles import Handle
 from mcp_lockstep.drill.stage import Request, Stage
 from mcp_lockstep.drill.step import Verdict, failed, passed, reach, skipped
@@ -48,8 +49,8 @@ async def expired(stage: Stage) -> Verdict:
     for _ in range(_TRIES):  # On a busy machine a handle may expire before its first use.
         began = time.monotonic()
         handle = await stage.open(stage.replicas[0], Request(brief))
-        answers = await asyncio.gather(*(stage.use(each, handle) for each in stage.replicas))
-        homes = [each for each, a in zip(stage.replicas, answers, strict=True) if a.is_served]
+        answers = await each(stage.replicas, partial(stage.use, handle=handle))
+        homes = [home for home, a in zip(stage.replicas, answers, strict=True) if a.is_served]
         if len(homes) == len(answers) or time.monotonic() - began < expiry.after_seconds:
             break
     if not homes:

@@ -1,10 +1,10 @@
 """A request that is sent twice has one effect, also when its copies race."""
 
-import asyncio
 import json
+from functools import partial
 
 from mcp_lockstep.drill.answer import Answer, NoVerdict
-from mcp_lockstep.drill.fleet import Replica
+from mcp_lockstep.drill.fleet import Replica, each
 from mcp_lockstep.drill.handles import at
 from mcp_lockstep.drill.stage import Request, Stage
 from mcp_lockstep.drill.step import Verdict, failed, passed, reach, skipped
@@ -31,13 +31,13 @@ async def duplicate(stage: Stage) -> Verdict:
     copies = homes if len(homes) > 1 else homes * 2
     for call in calls:
         request = await _ready(stage, call)
-        effects = [await _effect(stage, replica, request) for replica in copies]
+        effects = [await _effect(stage, request, replica) for replica in copies]
         if verdict := _judge(call, effects, "one after another"):
             return verdict
         for _ in range(_RACES):
             request = await _ready(stage, call)
-            racing = (_effect(stage, replica, request) for replica in copies)
-            if verdict := _judge(call, await asyncio.gather(*racing), "at once"):
+            effects = await each(copies, partial(_effect, stage, request))
+            if verdict := _judge(call, effects, "at once"):
                 return verdict
     tools = " and ".join(call.tool for call in calls)
     return passed(f"Repeated and racing copies of {tools} had one effect {reach(stage, homes)}.")
@@ -54,7 +54,7 @@ async def _ready(stage: Stage, call: ToolCall) -> Request:
     return Request(call, handle)
 
 
-async def _effect(stage: Stage, replica: Replica, request: Request) -> str | None:
+async def _effect(stage: Stage, request: Request, replica: Replica) -> str | None:
     """What tells one effect from another. A copy may be refused, which has no effect."""
     call = request.call
     if call is stage.workflow.open:
