@@ -166,6 +166,12 @@ def test_a_second_token_that_is_no_good_proves_nothing():
     assert "pass" not in {statuses(report)[code] for code in ("MCP730", "MCP743", "MCP747")}
 
 
+def test_a_server_that_ignores_tokens_has_no_users_to_tell_apart():
+    headers, tokens = credentials_for(load("modern+auth"), URL)
+    target = AsgiTarget(asgi_app(load("modern+no-deprecated")), URL, headers)
+    assert codes(mcp_lockstep.check(target, tokens=tokens, allow_tools=["test_input_*"])) == []
+
+
 def test_a_refusal_in_a_results_text_is_a_refusal():
     def pay(call):
         return "Paid." if call.principal == "alice" else "Permission denied."

@@ -65,7 +65,9 @@ def _is_unsealed(state: str) -> bool:
 )
 async def state_works_for_others(run: Run) -> AsyncIterator[Verdict]:
     header = other_user(run)
-    trips = (await quick_tools(run)).values() if header else ()
+    if header is None or await run.once(find_protection) is None:
+        return
+    trips = (await quick_tools(run)).values()
     fitting = [trip for trip in trips if len(trip.rounds) == 2 and has_succeeded(trip.last)]
     for trip in [t for t in fitting if "requestState" in t.last.request.params][:_MOST_TRIED]:
         retries = []
