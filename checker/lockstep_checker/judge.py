@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from lockstep_checker.latitude import LATITUDES, Latitude
+from lockstep_checker.latitude import Latitude, latitudes_of
 from lockstep_checker.outcome import ANYTHING, HANDLED, RESULT, Outcome, error, is_client_error
 from lockstep_checker.request import Kind, Request
 from lockstep_checker.rule import (
@@ -23,8 +23,10 @@ from lockstep_checker.spec.facts import Era
 from lockstep_checker.surface import Surface
 from lockstep_checker.wire.codec import Json
 from lockstep_checker.wire.exchange import Exchange
+from lockstep_checker.wire.oddities import Oddity
 
 _REMEMBERED_RESULTS = 4
+_ONLY_LARGE = frozenset({Oddity.LONG, Oddity.DEEP})
 _SERVED_OR_SHORT_OF_CAPABILITIES = RESULT | error(facts.MISSING_CAPABILITY)
 _SERVED_OR_NOT_OFFERED = RESULT | error(facts.METHOD_NOT_FOUND)
 
@@ -89,7 +91,7 @@ class Judge:
     def read(self, request: Request) -> tuple[list[Row], list[Latitude]]:
         """The defects of a request, and the freedoms that a server has in answering it."""
         rows = (row for _, row in self._rows_for(request) if row.allows and row.when(request))
-        return list(rows), [latitude for latitude in LATITUDES if latitude.when(request)]
+        return list(rows), latitudes_of(request)
 
     def _is_ours_to_judge(self, exchange: Exchange) -> bool:
         surface, request = self._surface, exchange.request
@@ -113,7 +115,9 @@ class Judge:
             subjects.append(ASIDES)
         verdicts = self._watch(exchange, subjects)
         result = exchange.result
-        if result is None or not exchange.request.is_request or exchange.request.oddities:
+        if result is None or not exchange.request.is_request:
+            return verdicts
+        if not exchange.request.oddities <= _ONLY_LARGE:
             return verdicts
         remembered = self._results[era, _known(exchange.request.method)]
         for earlier, of_result in remembered:
@@ -133,9 +137,12 @@ class Judge:
         for subject in subjects:
             for rule in self._watches.get((era, subject), ()):
                 assert rule.watch is not None
-                said = list(rule.watch(exchange))
-                breaches = [verdict for verdict in said if verdict is not None]
-                verdicts += [(rule, verdict) for verdict in breaches[:20] or said[:1]]
+                if not (said := [*rule.watch(exchange)]):
+                    continue
+                if said.count(None) == len(said):
+                    verdicts.append((rule, None))
+                else:
+                    verdicts += [(rule, each) for each in said if each is not None][:20]
         return verdicts
 
     def _rows_for(self, request: Request) -> Rows:
@@ -157,7 +164,7 @@ class Judge:
         present = [pair for pair in self._rows_for(request) if pair[1].when(request)]
         defects = [pair for pair in present if pair[1].allows is not None]
         judgement.defects = [row for _, row in defects]
-        judgement.latitudes = [latitude for latitude in LATITUDES if latitude.when(request)]
+        judgement.latitudes = latitudes_of(request)
         if not _has_reacted(exchange):
             return []
         allowed = [row.allows for row in judgement.defects if row.allows is not None]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from lockstep_checker.mirroring import Mirror, mirrors_of
@@ -280,8 +281,14 @@ LATITUDES = (
 )
 
 
+@lru_cache(maxsize=2)
+def latitudes_of(request: Request) -> list[Latitude]:
+    """Many rules ask in turn about the same request."""
+    return [latitude for latitude in LATITUDES if latitude.when(request)]
+
+
 def may_be_refused_unread(request: Request) -> bool:
-    return any(latitude.before_reading and latitude.when(request) for latitude in LATITUDES)
+    return any(latitude.before_reading for latitude in latitudes_of(request))
 
 
 def why_both_are_right(one: Exchange, other: Exchange, judgement: "Judgement") -> tuple[str, str]:

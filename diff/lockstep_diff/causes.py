@@ -7,7 +7,7 @@ with the features that its shrunk case still has, and explains any breach that h
 
 import re
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from lockstep_checker.judge import Judgement
 from lockstep_checker.rule import Breach, Rule
@@ -27,10 +27,6 @@ _METHODS = "|".join(sorted(facts.KNOWN_METHODS, key=len, reverse=True))
 _VALUES = re.compile(
     rf'"(?:[^"\\]|\\.)*"?|(?<!HTTP )(?<!error )(?<![\d-])-?\d[\d.e+]*|{_METHODS}| with isError|…'
 )
-
-
-def sign_of(rule: Rule, breach: Breach) -> Sign:
-    return rule.code, _template(breach.observed)
 
 
 @lru_cache(maxsize=512)
@@ -57,22 +53,32 @@ class Sighting:
     def move(self) -> Move:
         return self.recipe.moves[self.place]
 
-    @property
+    @cached_property
     def sign(self) -> Sign:
-        return sign_of(self.rule, self.breach)
+        # Which rule is blamed for a wrong refusal depends on what else the request holds.
+        if self.is_wrong_answer and not self.exchange.is_served:
+            return "refused", self.exchange.describe()
+        return self.rule.code, _template(self.breach.observed)
+
+    @property
+    def is_wrong_answer(self) -> bool:
+        """As opposed to an answer of the right kind with something wrong in it, or none."""
+        return bool(self.breach.allowed) and bool(self.rule.rows)
 
     @property
     def is_silence(self) -> bool:
         return self.exchange.ending in (Ending.SILENT, Ending.HUNG)
 
     @property
-    def is_for_defect(self) -> bool:
-        """Whether it is the wrong answer to something that is wrong with the request."""
-        return any(self.breach.observed.startswith(row.what) for row in self.judgement.defects)
+    def _missed_defects(self) -> set[str]:
+        """What was wrong with the request, if this is the wrong answer to that."""
+        is_for_defect = any(row in self.judgement.defects for row in self.rule.rows)
+        return {self.rule.name} if is_for_defect and self.is_wrong_answer else set()
 
     @property
     def features(self) -> Features:
         found = {self.move.base.method, *self._oddities, *self._latitudes, *self._past}
+        found |= self._missed_defects
         for edit in self.move.edits:
             found |= {edit.mutation.name, edit.label, edit.kind}
         return frozenset(found)
@@ -88,8 +94,8 @@ class Sighting:
             return self._oddities
         if not all(edit.is_plainest for edit in edits):
             return set(map(_essence, edits))
-        if self.is_for_defect:
-            return set()
+        if self._missed_defects:
+            return self._missed_defects
         if not edits:
             return {self.move.base.method}
         return self._latitudes or {edit.mutation.name for edit in edits}
@@ -105,8 +111,8 @@ class Sighting:
     @property
     def _past(self) -> set[str]:
         earlier = self.recipe.moves[: self.place]
-        names = ([edit.mutation.name for edit in move.edits] for move in earlier)
-        return {f"after {name}" for each in names for name in ("another", *each)}
+        names = [edit.mutation.name for move in earlier for edit in move.edits]
+        return {f"after {name}" for name in ["another"][: len(earlier)] + names}
 
 
 def _essence(edit: Edit) -> str:
@@ -126,6 +132,8 @@ class Cause:
     is_confirmed: bool = False
     is_dismissed: bool = False
     """Whether it did not repeat in a new conversation."""
+    needs_past: bool = False
+    """Whether its case, sent again at once, did not show it."""
     is_lasting: bool = False
     """Whether it leaves the server unable to serve what it served before."""
     reference: Trial | None = None
@@ -141,8 +149,10 @@ class Cause:
 
 def cause_name(rule: Rule, exchange: Exchange, essentials: Features = frozenset()) -> str:
     """It is the same from run to run, and safe as a file's name."""
-    parts = [rule.name, _symptom(exchange), *sorted(essentials)]
-    return ".".join(re.sub(r"[^a-z0-9]+", "-", part.lower()).strip("-") for part in parts)[:150]
+    past = sorted(name for name in essentials if name.startswith("after "))
+    told = [name for name in past if name != "after another"] if 1 < len(past) < 4 else past[:1]
+    parts = [rule.name, _symptom(exchange), *sorted(essentials - {rule.name, *past})[:4], *told]
+    return ".".join(re.sub(r"[^a-z0-9]+", "-", part.lower()).strip("-") for part in parts)[:180]
 
 
 def _symptom(exchange: Exchange) -> str:

@@ -17,7 +17,7 @@ from lockstep_diff.shrink import Probe, shrink
 from lockstep_diff.side import Lane, Side, Trial
 
 _MOST_CAUSES_A_SIGN = 8
-_MOST_PROBES = 80
+_MOST_PROBES = 120
 _MOST_COSTLY_PROBES = 10
 _MOST_AT_WORK = 6
 _BRIEF_WAIT = 0.03
@@ -76,12 +76,14 @@ class Inquiry:
         probe = self._probe(first, None if first.recipe.is_cold else lane)
         again = await probe(first.recipe)
         shown, is_general = await self._shrunk(again, probe) if again else (first, False)
-        if again and (known := self.known(shown)):
+        unrepeated = (cause for cause in self.causes[first.sign] if cause.needs_past)
+        if known := self.known(shown) if again else next(unrepeated, None):
             known.count += 1
-            known.also.append(first.features)
+            known.also += [first.features] if again else []
             return known
         cause = self._add(shown, frozenset() if is_general else shown.essentials)
         cause.also.append(first.features)
+        cause.needs_past = not again
         cause.is_lasting = bool(again) and self._is_lasting(shown)
         if self._side.is_stdio or first.is_silence:
             self.later(lambda: self._confirm(cause, first, past))
@@ -131,7 +133,8 @@ class Inquiry:
         self, first: Sighting, probe: Probe, most: int = _MOST_PROBES
     ) -> tuple[Sighting, bool]:
         """The simplest sighting, and whether the fault has nothing to do with the request."""
-        for recipe in self._general if first.exchange.has_answer() else self._general[:1]:
+        is_in_answer = first.exchange.has_answer() and not first.is_wrong_answer
+        for recipe in self._general if is_in_answer else self._general[:1]:
             if found := await probe(recipe):
                 return found, True
         return await shrink(first, probe, self._anchor, self._budget(most)), False
@@ -162,7 +165,7 @@ class Inquiry:
             is_stall = first.trial.has_stalled and other.exchange.response is None
             return other.sign == first.sign or (is_stall and other.rule is first.rule)
 
-        return next(filter(is_alike, reversed(self.sightings(recipe, trial))), None)
+        return next(filter(is_alike, self.sightings(recipe, trial)), None)
 
     async def _confirm(self, cause: Cause, first: Sighting, past: Sequence[Recipe]) -> None:
         side = self._side

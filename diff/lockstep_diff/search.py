@@ -10,7 +10,7 @@ from lockstep_checker.client import Client
 from lockstep_checker.wire.exchange import Ending
 from lockstep_diff.bases import Bases
 from lockstep_diff.brakes import Brakes
-from lockstep_diff.causes import Sighting, Sign, sign_of
+from lockstep_diff.causes import Sighting, Sign
 from lockstep_diff.compare import Comparison
 from lockstep_diff.inquiry import Inquiry
 from lockstep_diff.plan import Plan
@@ -182,7 +182,7 @@ class Search:
                 sighting = Sighting(pair.recipe, pair.theirs, place, judgement, rule, breach)
                 # What is wrong with its results, it has copied from the target's catalogue.
                 if not sighting.is_silence and (rule.rows or sighting.exchange.result is None):
-                    self.reference_faults.setdefault(sign_of(rule, breach), sighting)
+                    self.reference_faults.setdefault(sighting.sign, sighting)
 
     def _count(self, sighting: Sighting) -> bool:
         if cause := self._inquiry.known(sighting):

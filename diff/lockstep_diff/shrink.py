@@ -22,7 +22,8 @@ async def shrink(
         pending = candidates(best.recipe.moves)
         while may_go_on() and (moves := next(pending, None)):
             if found := await probe(replace(best.recipe, moves=moves)):
-                best, pending = found, candidates(moves)
+                best = found
+                pending = candidates(moves)
 
     await reduce(lambda moves: _fewer_moves(moves, best.place))
     await reduce(lambda moves: _each_move(moves, _fewer_edits))

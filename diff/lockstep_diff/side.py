@@ -77,7 +77,9 @@ class Lane:
     async def play(self, case: Case, *, is_patient: bool = False) -> Trial:
         async with self._turn:
             client = self._client or await self._open()
-            trial = Trial(case)
+            trial, link = Trial(case), client.link
+            if not is_patient:  # One huge case must not lengthen the wait for many small ones.
+                link.lately_slowest = min(link.lately_slowest, 2 * link.typical)
             sending: list[Sent] = []
             try:
                 async with asyncio.timeout(None) as limit:

@@ -4,7 +4,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
-from itertools import chain, count, cycle, islice
+from itertools import count, cycle, islice
 
 from lockstep_checker.judge import Judge
 from lockstep_checker.request import Request
@@ -125,7 +125,7 @@ class Sweep:
     def _packs_of(self, base: Base, offset: int) -> Iterator[Recipe]:
         chance = random.Random(offset).random
         wheels = [
-            (_wheel(edits, offset + 7 * place), 1 if len(edits) > _FEW else 0.4)
+            (_wheel(edits, offset, place), 0.85 if len(edits) > _FEW else 0.4)
             for place, edits in enumerate(self.slots.values())
             if base in self.bases_of[edits[0].mutation]
         ]
@@ -133,6 +133,11 @@ class Sweep:
             yield Recipe.of(base, *[next(wheel) for wheel, share in wheels if chance() < share])
 
 
-def _wheel(edits: Sequence[Edit], start: int) -> Iterator[Edit]:
-    start %= len(edits)
-    return cycle(chain(edits[start:], edits[:start]))
+def _wheel(edits: Sequence[Edit], offset: int, shift: int) -> Iterator[Edit]:
+    """Every base gets the likeliest values first. Each then starts the rest at its own place."""
+    return cycle([*_turned(edits[:_FEW], shift), *_turned(edits[_FEW:], offset + shift)])
+
+
+def _turned(edits: Sequence[Edit], places: int) -> list[Edit]:
+    start = places % len(edits) if edits else 0
+    return [*edits[start:], *edits[:start]]

@@ -14,6 +14,8 @@ from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.wire.codec import dump
 
+_FEATURES = ("tools", "prompts", "resources")
+
 
 def _spellings(run: Run) -> Iterator[Draft]:
     def escape(letter: re.Match[bytes]) -> bytes:
@@ -87,6 +89,7 @@ valid_request_refused = table(
     "valid-request-refused",
     "meta.envelope-accepted",
     "discover.implemented",
+    *(f"{feature}.list-answered" for feature in _FEATURES),
     title="A valid request is refused",
     fix="Accept the whole range of values that the schema allows.",
     unless=("MCP001", "MCP013", "MCP014", "MCP009"),
@@ -96,7 +99,15 @@ valid_request_refused = table(
             lambda request: request.has_served_twin,
             cites=("discover.implemented",),
             on=(facts.DISCOVER,),
-            rank=2,
+        ),
+        *(
+            Row(
+                f"A valid {feature}/list, which is served when it is put more plainly,",
+                lambda request: request.has_served_twin,
+                cites=("meta.envelope-accepted", f"{feature}.list-answered"),
+                on=(f"{feature}/list",),
+            )
+            for feature in _FEATURES
         ),
         Row(
             "A valid request, which is served when it is put more plainly,",

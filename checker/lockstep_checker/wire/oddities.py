@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections.abc import Set
 from enum import Enum, auto
+from functools import lru_cache
 from typing import Any
 
 from lockstep_checker.spec.facts import MAX_SAFE_INTEGER
@@ -15,7 +17,7 @@ LONGEST_ANSWERABLE = 1_000_000
 _LONE_SURROGATE = re.compile(
     r"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)", re.ASCII
 )
-_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 
 
 class Oddity(Enum):
@@ -31,8 +33,9 @@ class Oddity(Enum):
     LONE_SURROGATE = auto()
 
 
-def read_body(body: bytes, *, is_line: bool) -> tuple[Any, set[Oddity]]:
-    """The JSON value as a lenient parser has it, or ABSENT."""
+@lru_cache(maxsize=8)
+def read_body(body: bytes, *, is_line: bool) -> tuple[Any, Set[Oddity]]:
+    """The JSON value as a lenient parser has it, or ABSENT. `diff` reads each body twice."""
     found: set[Oddity] = set()
     try:
         text = body.decode()
