@@ -9,6 +9,7 @@ from lockstep_checker.calls import (
     Trip,
     asked_in,
     call_again,
+    follow,
     has_succeeded,
     holds_up,
     is_interim,
@@ -106,19 +107,28 @@ class Bench:
     """Held for each experiment, so that no other round trip comes between its requests."""
 
 
+def _traits(trip: Trip) -> tuple[bool, ...]:
+    """Sorts the most telling askers first."""
+    request, asked = trip.first.request, asked_in(trip.rounds[-2]).values()
+    return (
+        not has_succeeded(trip.last),
+        request.name != GUARDS_ITS_STATE,
+        not any(dig(each, "params", "requestedSchema") for each in asked),
+        request.method != "tools/call",
+        len(trip.rounds) < 3,
+    )
+
+
 async def set_up_bench(run: Run) -> Bench:
     """For `run.once`: a few askers that differ from one another."""
     await asyncio.gather(run.once(call_again), run.once(ask_with_less))
-    trips = [trip for trip in await run.once(find_askers) if has_succeeded(trip.last)]
-
-    def traits(trip: Trip) -> tuple[object, ...]:
-        request, asked = trip.first.request, asked_in(trip.rounds[-2]).values()
-        has_form = any(dig(each, "params", "requestedSchema") for each in asked)
-        is_guarded = request.name == GUARDS_ITS_STATE
-        return not is_guarded, not has_form, request.method != "tools/call", len(trip.rounds) < 3
-
-    unlike = {traits(trip): trip for trip in reversed(trips)}
-    chosen = sorted(unlike.values(), key=traits)[:_MOST_SUBJECTS]
-    # Requests that take turns on a new HTTP client all use one connection.
-    client = run.fresh() if chosen and run.surface.transport == "http" else run.client
-    return Bench([Subject(client, trip) for trip in chosen])
+    unlike = {_traits(trip): trip for trip in reversed(await run.once(find_askers))}
+    trips, client = sorted(unlike.values(), key=_traits)[:_MOST_SUBJECTS], run.client
+    if trips and run.surface.transport == "http":
+        # The first trips shared a pool; requests in turn on a new client keep to one connection.
+        client = run.fresh()
+        firsts = [trip.first for trip in trips]
+        trips = [await follow(client, e.request.method, plain_params(e)) for e in firsts]
+    return Bench(
+        [Subject(client, t) for t in trips if is_interim(t.first) and has_succeeded(t.last)]
+    )

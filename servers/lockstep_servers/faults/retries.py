@@ -87,8 +87,8 @@ def _note_state(call: Call, result: Json) -> None:
 
 
 def _demand_same_channel(call: Call) -> None:
-    state = call.params.get("requestState")
-    if isinstance(state, str) and state not in call.channel.state.get("issued", ()):
+    state, issued = call.params.get("requestState"), call.channel.state.get("issued", ())
+    if isinstance(state, str) and state not in issued:
         raise RpcError(INVALID_PARAMS, "Invalid params: unknown requestState")
 
 
@@ -189,6 +189,7 @@ DECLARATIONS = (
         add_gate(_demand_same_channel, _CALL, before="state-signature"),
         breaks="stateless.no-affinity",
         trips="MCP421",
+        needs="no-tasks",
     ),
     fault(
         "question-kept-in-connection",
