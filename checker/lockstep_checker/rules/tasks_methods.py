@@ -118,7 +118,7 @@ task_method_without_capability = replace(
         title="A task method from a client without the extension does not get -32021",
         fix="Check the request's own capabilities in tasks/get, tasks/update and tasks/cancel.",
         needs=NO_EXTENSION,
-        unless=("MCP012",),
+        yields_to=("MCP012",),
         stage=Stage.CALLS,
         rows=(
             Row(
@@ -168,7 +168,7 @@ task_name_header_mismatch = replace(
         title="An Mcp-Name that differs from the taskId is not refused",
         fix="Compare the header with `params.taskId`; refuse with HTTP 400 and -32020.",
         needs=NEEDS_TASK,
-        unless=("MCP012",),
+        yields_to=("MCP012",),
         stage=Stage.CALLS,
         rows=(
             Row(
