@@ -167,12 +167,12 @@ class Link:
         if slot > now:
             await asyncio.sleep(slot - now)
 
-    def open_http(self, address: Address | None = None, ip: str | None = None) -> HttpChannel:
+    def open_http(self, address: Address | None = None) -> HttpChannel:
         address = address or self.address
         assert address is not None
         if isinstance(self.target, AsgiTarget):
             return asgi.AsgiChannel(self.target.app, address, self._app_state)
-        return SocketChannel(address, Dialler(address, ip))
+        return SocketChannel(address)
 
     async def open_pipe(self, read: Reader, gone: OnGone) -> Pipe:
         if isinstance(self.target, MemoryStdioTarget):

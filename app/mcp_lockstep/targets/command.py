@@ -19,6 +19,8 @@ def split_command(text: str, cwd: str | None = None) -> list[str]:
         raise TargetError("that is a URL, where a command was expected; give a URL to --http")
     if text.lstrip().startswith(("\u201c", "\u2018")) or re.search(r"\s[\u201c\u2018]", text):
         raise TargetError("the command has curly quotes; type straight ones")
+    if "\xa0" in text:
+        raise TargetError("the command has no-break spaces; type plain ones")
     lexer = shlex.shlex(text, posix=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     if sys.platform == "win32" or re.search(r"""(?:^|[\s"'])[A-Za-z]:\\""", text):
