@@ -3,8 +3,6 @@
 Each name here is imported when it is first used.
 """
 
-import sys
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
@@ -114,11 +112,3 @@ else:
 
     def __dir__():
         return __all__
-
-    class _Package(ModuleType):
-        def __setattr__(self, name, value):
-            # Importing the subpackage `drill` must not put it in the place of the function.
-            if not (name == "drill" and isinstance(value, ModuleType)):
-                super().__setattr__(name, value)
-
-    sys.modules[__name__].__class__ = _Package

@@ -120,8 +120,8 @@ async def drill_async(
     Drills a built-in `design` or an atlas `fixture`, or your own server as `file` describes it.
     `urls`, `start` and `replicas` win over the file. `only` and `skip` name steps.
     """
-    from mcp_lockstep.drill.run import drill_report
-    from mcp_lockstep.drill.subject import choose
+    from mcp_lockstep.drilling.run import drill_report
+    from mcp_lockstep.drilling.subject import choose
 
     subject = choose(
         file, design=design, fixture=fixture, urls=listed(urls), start=start, replicas=replicas

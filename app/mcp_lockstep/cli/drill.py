@@ -8,9 +8,9 @@ import click
 
 from lockstep_checker.settings import Settings
 from mcp_lockstep.cli.grouping import FILE, claim
-from mcp_lockstep.cli.output import Gate, Output, finish, output_options
+from mcp_lockstep.cli.output import Gate, Output, finish, output_options, split_ids
 from mcp_lockstep.cli.progress import progress_line
-from mcp_lockstep.drill.subject import DESIGNS, choose
+from mcp_lockstep.drilling.subject import DESIGNS, choose
 from mcp_lockstep.loop import run
 from mcp_lockstep.report.assemble import FailOn
 
@@ -26,7 +26,7 @@ _MILLISECONDS = click.IntRange(min=1)
 
 
 def _names(_context: click.Context, _option: click.Parameter, texts: Sequence[str]) -> list[str]:
-    return " ".join(texts).lower().replace(",", " ").split()
+    return [name.lower() for name in split_ids(texts)]
 
 
 @click.command(epilog=_EXAMPLES)
@@ -84,7 +84,7 @@ def drill(
     Drills the atlas fixture, or your own server as FILE describes it. It runs only the tools that
     FILE names, and kills only processes that it started.
     """
-    from mcp_lockstep.drill.run import drill_report
+    from mcp_lockstep.drilling.run import drill_report
 
     if file:
         claim(file, "FILE")

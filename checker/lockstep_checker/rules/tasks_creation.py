@@ -191,7 +191,7 @@ def _is_refused_for_lack_of_tasks(direct: Exchange, life: Life) -> bool:
     fix="Answer -32021, with the extension under `data.requiredCapabilities.extensions`.",
     needs="needs --allow-tool for a tool that can only run as a task",
     stage=Stage.CALLS,
-    yields_to=("MCP012",),
+    yields_to=("MCP012", "MCP421", "MCP422"),
 )
 async def task_required_error(run: Run) -> AsyncIterator[Verdict]:
     trips = await run.once(call_each_tool)

@@ -67,6 +67,7 @@ right_headers_refused = table(
     title="Headers that match the body are refused",
     fix="Compare each header with the parsed value, and refuse only a real difference.",
     unless=("MCP014",),
+    yields_to=("MCP222", "MCP223", "MCP224", "MCP225"),
     rows=(
         Row(
             "A request whose headers all match its body",

@@ -21,7 +21,8 @@ MADE_UP = "lockstep-absent"
 CLIENT_NAME = "mcp-lockstep"
 
 _SHORTEST_DISTINCTIVE = 8
-_STRING = re.compile(r'"((?:[^"\\]|\\.)*)"(\s*:)?', re.DOTALL)
+_FEW = 64
+_STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"(\s*:)?', re.DOTALL)
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\(.)", re.DOTALL)
 _NOISE = re.compile(r"[\x00-\x20\x7f\ufeff\u200b-\u200f\ufffd]")
 _PROTOCOL_KEYS = frozenset(
@@ -94,7 +95,8 @@ class Guard:
         may_call = "tools/call" in whole or "calltool" in whole.replace("_", "")
         if may_call and not self._names_only_harmless_tools(request, text, carried):
             return "it could run a tool that --allow-tool does not name"
-        if self._forbidden and self._mentions_forbidden(request, text, carried, may_call):
+        may_mention = len(self._forbidden) > _FEW or any(name in whole for name in self._forbidden)
+        if may_mention and self._mentions_forbidden(request, text, carried, may_call):
             return "it names a tool that --allow-tool does not"
         return None
 

@@ -11,8 +11,8 @@ import time
 
 import pytest
 
-from mcp_lockstep.drill.steps import STEPS
-from mcp_lockstep.drill.subject import ATLAS
+from mcp_lockstep.drilling.steps import STEPS
+from mcp_lockstep.drilling.subject import ATLAS
 from tests.support import LOCKSTEP, json_report, lockstep
 
 LOST = {"spread", "kill-replica"}

@@ -12,8 +12,8 @@ from lockstep_servers.declaration import variant
 from lockstep_servers.fixtures import extend, load
 from lockstep_servers.seams import drop_gate, on_headers, on_result
 from mcp_lockstep import exit_code, render, serve
-from mcp_lockstep.drill.run import drill_report
-from mcp_lockstep.drill.subject import ATLAS, choose
+from mcp_lockstep.drilling.run import drill_report
+from mcp_lockstep.drilling.subject import ATLAS, choose
 from mcp_lockstep.loop import run
 from tests.support import free_port
 

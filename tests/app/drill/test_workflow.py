@@ -8,10 +8,10 @@ import pytest
 
 from lockstep_checker.settings import Settings
 from mcp_lockstep import FileError, TargetError
-from mcp_lockstep.drill.casting import set_stage
-from mcp_lockstep.drill.handles import Handle, Secrets, are_counted, at
-from mcp_lockstep.drill.subject import choose
-from mcp_lockstep.drill.workflow import filled, read_workflow
+from mcp_lockstep.drilling.casting import set_stage
+from mcp_lockstep.drilling.handles import Handle, Secrets, are_counted, at
+from mcp_lockstep.drilling.subject import choose
+from mcp_lockstep.drilling.workflow import filled, read_workflow
 from tests.support import ROOT
 
 SMALLEST = """

@@ -3,12 +3,12 @@
 import json
 from functools import partial
 
-from mcp_lockstep.drill.answer import Answer, NoVerdict
-from mcp_lockstep.drill.fleet import Replica, each
-from mcp_lockstep.drill.handles import at
-from mcp_lockstep.drill.stage import Request, Stage
-from mcp_lockstep.drill.step import Verdict, failed, passed, reach, skipped
-from mcp_lockstep.drill.workflow import ToolCall
+from mcp_lockstep.drilling.answer import Answer, NoVerdict
+from mcp_lockstep.drilling.fleet import Replica, each
+from mcp_lockstep.drilling.handles import at
+from mcp_lockstep.drilling.stage import Request, Stage
+from mcp_lockstep.drilling.step import Verdict, failed, passed, reach, skipped
+from mcp_lockstep.drilling.workflow import ToolCall
 
 _RACES = 3
 _FIX = (

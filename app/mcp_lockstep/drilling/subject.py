@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from lockstep_checker.target import TargetError
 from lockstep_servers.config import FixtureError, unknown_name
-from mcp_lockstep.drill.workflow import (
+from mcp_lockstep.drilling.workflow import (
     FEWEST_REPLICAS,
     MOST_REPLICAS,
     Workflow,

@@ -1,7 +1,7 @@
 """Every step, in the order of the report."""
 
-from mcp_lockstep.drill.step import Step
-from mcp_lockstep.drill.steps import carrying, lifetime, repeats, survival, tenancy, traces
+from mcp_lockstep.drilling.step import Step
+from mcp_lockstep.drilling.steps import carrying, lifetime, repeats, survival, tenancy, traces
 
 STEPS = (
     Step("spread", "protocol", survival.spread),

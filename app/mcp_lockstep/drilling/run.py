@@ -11,14 +11,14 @@ from lockstep_checker.spec import facts
 from lockstep_checker.survey import UnreachableError
 from lockstep_checker.target import TargetError
 from lockstep_servers.config import unknown_name
-from mcp_lockstep.drill.answer import NoVerdict
-from mcp_lockstep.drill.casting import set_stage
-from mcp_lockstep.drill.fleet import Replica, each
-from mcp_lockstep.drill.stage import Stage
-from mcp_lockstep.drill.step import Step, skipped
-from mcp_lockstep.drill.steps import STEPS
-from mcp_lockstep.drill.steps.survival import rehearse
-from mcp_lockstep.drill.subject import Subject
+from mcp_lockstep.drilling.answer import NoVerdict
+from mcp_lockstep.drilling.casting import set_stage
+from mcp_lockstep.drilling.fleet import Replica, each
+from mcp_lockstep.drilling.stage import Stage
+from mcp_lockstep.drilling.step import Step, skipped
+from mcp_lockstep.drilling.steps import STEPS
+from mcp_lockstep.drilling.steps.survival import rehearse
+from mcp_lockstep.drilling.subject import Subject
 from mcp_lockstep.report.assemble import Stopwatch, assemble
 from mcp_lockstep.report.model import DrillStep, Report
 

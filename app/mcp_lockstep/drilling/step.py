@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from mcp_lockstep.drill.fleet import Replica
-from mcp_lockstep.drill.stage import Stage
+from mcp_lockstep.drilling.fleet import Replica
+from mcp_lockstep.drilling.stage import Stage
 
 Basis = Literal["protocol", "design"]
 

@@ -6,11 +6,11 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from mcp_lockstep.drill.answer import NoVerdict
-from mcp_lockstep.drill.fleet import Replica, each
-from mcp_lockstep.drill.handles import Handle
-from mcp_lockstep.drill.stage import Request, Stage
-from mcp_lockstep.drill.step import Verdict, failed, passed, reach, skipped
+from mcp_lockstep.drilling.answer import NoVerdict
+from mcp_lockstep.drilling.fleet import Replica, each
+from mcp_lockstep.drilling.handles import Handle
+from mcp_lockstep.drilling.stage import Request, Stage
+from mcp_lockstep.drilling.step import Verdict, failed, passed, reach, skipped
 
 _TRIES = 3
 # Past its lifetime: at once, and then allowing for clocks that count whole seconds.

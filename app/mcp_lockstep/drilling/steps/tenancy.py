@@ -1,10 +1,10 @@
 """A handle is of no use to anyone but its owner, and tells them nothing."""
 
-from mcp_lockstep.drill.answer import Answer
-from mcp_lockstep.drill.fleet import Caller, Replica
-from mcp_lockstep.drill.handles import Handle, are_counted
-from mcp_lockstep.drill.stage import Request, Stage
-from mcp_lockstep.drill.step import Verdict, failed, passed, reach, skipped
+from mcp_lockstep.drilling.answer import Answer
+from mcp_lockstep.drilling.fleet import Caller, Replica
+from mcp_lockstep.drilling.handles import Handle, are_counted
+from mcp_lockstep.drilling.stage import Request, Stage
+from mcp_lockstep.drilling.step import Verdict, failed, passed, reach, skipped
 
 _NOBODY = Caller("nobody", ())
 _BIND = (

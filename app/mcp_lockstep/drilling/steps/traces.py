@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from lockstep_checker.wire.redaction import SHORTEST_SECRET
-from mcp_lockstep.drill.answer import NoVerdict
-from mcp_lockstep.drill.fleet import MOST_SEARCHED, Replica, each
-from mcp_lockstep.drill.stage import Request, Stage
-from mcp_lockstep.drill.step import Verdict, failed, passed, skipped
-from mcp_lockstep.drill.workflow import filled
+from mcp_lockstep.drilling.answer import NoVerdict
+from mcp_lockstep.drilling.fleet import MOST_SEARCHED, Replica, each
+from mcp_lockstep.drilling.stage import Request, Stage
+from mcp_lockstep.drilling.step import Verdict, failed, passed, skipped
+from mcp_lockstep.drilling.workflow import filled
 from mcp_lockstep.report.wording import counted
 
 # Other headers, such as a tenant's name, may well be logged.

@@ -2,11 +2,11 @@
 
 from itertools import cycle
 
-from mcp_lockstep.drill.answer import NoVerdict
-from mcp_lockstep.drill.fleet import Replica
-from mcp_lockstep.drill.handles import Handle
-from mcp_lockstep.drill.stage import Request, Stage
-from mcp_lockstep.drill.step import Verdict, failed, passed, skipped
+from mcp_lockstep.drilling.answer import NoVerdict
+from mcp_lockstep.drilling.fleet import Replica
+from mcp_lockstep.drilling.handles import Handle
+from mcp_lockstep.drilling.stage import Request, Stage
+from mcp_lockstep.drilling.step import Verdict, failed, passed, skipped
 
 _SHARE_STATE = (
     "Keep the state in a store that every replica shares, commit it before you answer, and look "

@@ -13,11 +13,11 @@ from lockstep_checker.settings import Settings
 from lockstep_checker.target import StdioTarget, TargetError
 from lockstep_checker.wire.address import Address
 from lockstep_checker.wire.redaction import secrets_in_url
-from mcp_lockstep.drill.fleet import Caller, Launch, Replica
-from mcp_lockstep.drill.handles import Secrets
-from mcp_lockstep.drill.stage import Stage
-from mcp_lockstep.drill.subject import Subject
-from mcp_lockstep.drill.workflow import Tenant, filled, placeholders_in
+from mcp_lockstep.drilling.fleet import Caller, Launch, Replica
+from mcp_lockstep.drilling.handles import Secrets
+from mcp_lockstep.drilling.stage import Stage
+from mcp_lockstep.drilling.subject import Subject
+from mcp_lockstep.drilling.workflow import Tenant, filled, placeholders_in
 from mcp_lockstep.targets.servers import http, stdio
 
 

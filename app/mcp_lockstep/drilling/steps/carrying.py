@@ -7,10 +7,10 @@ from lockstep_checker.listing import fetch_listing
 from lockstep_checker.spec import facts
 from lockstep_checker.surface import Listing
 from lockstep_checker.wire.codec import as_object, objects_in
-from mcp_lockstep.drill.answer import NoVerdict
-from mcp_lockstep.drill.fleet import Caller, Replica
-from mcp_lockstep.drill.stage import Request, Stage
-from mcp_lockstep.drill.step import Verdict, failed, passed, skipped
+from mcp_lockstep.drilling.answer import NoVerdict
+from mcp_lockstep.drilling.fleet import Caller, Replica
+from mcp_lockstep.drilling.stage import Request, Stage
+from mcp_lockstep.drilling.step import Verdict, failed, passed, skipped
 from mcp_lockstep.report.wording import counted
 
 _AFFINITY = "A server SHOULD NOT need related requests to reach the same process."

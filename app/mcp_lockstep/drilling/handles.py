@@ -10,7 +10,7 @@ from typing import Any
 
 from lockstep_checker.wire.codec import DECODER, Json
 from lockstep_checker.wire.redaction import MASK, SHORTEST_SECRET, Redactor
-from mcp_lockstep.drill.workflow import Opening
+from mcp_lockstep.drilling.workflow import Opening
 
 Value = str | int
 
