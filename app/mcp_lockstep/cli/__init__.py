@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from mcp_lockstep import __version__
+from mcp_lockstep.tuning import collect_seldom
 
 # Each is the click command of that name, in the module of that name.
 COMMANDS = {
@@ -83,6 +84,7 @@ class _LazyGroup(click.Group):
         return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
+        collect_seldom()
         try:
             return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit):

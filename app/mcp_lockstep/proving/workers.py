@@ -10,6 +10,7 @@ from lockstep_checker.target import StdioTarget
 from lockstep_checker.wire.process import Process
 from mcp_lockstep.proving.subjects import Library, Subject
 from mcp_lockstep.report.model import MatrixRow
+from mcp_lockstep.tuning import collect_seldom
 
 Note = Callable[[int, tuple[MatrixRow, list[str]]], None]
 _Line = tuple[int, tuple[MatrixRow, list[str]]]
@@ -52,6 +53,7 @@ def _work() -> None:
         sys.stdout.buffer.write(msgspec.json.encode((place, proof)) + b"\n")
         sys.stdout.flush()
 
+    collect_seldom()
     share = msgspec.json.decode(sys.stdin.buffer.read(), type=dict[int, Subject])
     run(prove_each(Library(RULES), share, note))
 

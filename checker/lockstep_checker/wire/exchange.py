@@ -110,6 +110,9 @@ class Exchange:
         """More about the ending, such as an exit code."""
         self.frames: list[Frame] = []
         self.response: Json | None = None
+        self.result: Json | None = None
+        self.error: Json | None = None
+        self.code: int | None = None
         self.others: list[Json] = []
         """Every other message: notifications, requests and surplus responses."""
         self.status: int | None = None
@@ -156,6 +159,11 @@ class Exchange:
     def _file(self, message: Json) -> None:
         if self.response is None and "method" not in message:
             self.response = message
+            if isinstance(error := message.get("error"), dict):
+                self.error = error
+                self.code = int(error["code"]) if is_integer(error.get("code")) else None
+            elif isinstance(result := message.get("result"), dict):
+                self.result = result
             self.seconds = time.monotonic() - self.started
         else:
             self.others.append(message)
@@ -222,28 +230,10 @@ class Exchange:
         return self.content_type == SSE_TYPE
 
     @property
-    def result(self) -> Json | None:
-        response = self.response
-        if response is None or isinstance(response.get("error"), dict):
-            return None
-        result = response.get("result")
-        return result if isinstance(result, dict) else None
-
-    @property
     def is_served(self) -> bool:
         if self.response is None:
             return self.request.is_listen and bool(self.others)
         return self.result is not None
-
-    @property
-    def error(self) -> Json | None:
-        error = self.response.get("error") if self.response else None
-        return error if isinstance(error, dict) else None
-
-    @property
-    def code(self) -> int | None:
-        code: Any = (self.error or {}).get("code")
-        return int(code) if is_integer(code) else None
 
     @property
     def messages(self) -> list[Json]:

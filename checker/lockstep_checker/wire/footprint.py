@@ -24,7 +24,7 @@ class Footprint:
             if exchange.response is not None and (result := exchange.result) is not None:
                 earlier = self._large.setdefault(exchange.request.method, result)
                 if earlier is not result and earlier == result and not exchange.others:
-                    exchange.response["result"] = earlier
+                    exchange.response["result"] = exchange.result = earlier
                     self.weight += 3 * _LARGE
                     return
         self.weight += exchange.weight
