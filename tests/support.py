@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shlex
 import socket
 import subprocess
 import sys
@@ -60,3 +61,13 @@ def served(fixture, *arguments):
 
 def zoo_served(name):
     return listening(*ZOO, "http", name, stderr=subprocess.DEVNULL)
+
+
+@contextlib.contextmanager
+def zoo_target(name, transport):
+    """The options that name a zoo server as a target."""
+    if transport == "stdio":
+        yield ["--stdio", shlex.join([*ZOO, "stdio", name])]
+    else:
+        with zoo_served(name) as url:
+            yield ["--http", url]

@@ -1,5 +1,6 @@
 """Where the specification leaves a server free. Each freedom has a name, so it can be counted."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -32,8 +33,10 @@ if TYPE_CHECKING:
     from lockstep_checker.judge import Judgement
 
 _CLOSED = outcome("a closed connection", lambda e: e.ending is Ending.CUT)
+_PLAIN_URI = re.compile(r"[a-z-]+://[a-z][\w./-]{0,200}", re.ASCII)
 _LONGEST_SAFE_HEADERS = 4000
 _MOST_SAFE_HEADERS = 40
+_LONGEST_SAFE_BODY = 16_000
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,8 @@ def _has_odd_content_headers(request: Request) -> bool:
     accepted = {part.strip().partition(";")[0] for part in accept.split(",")}
     if not accepted >= {facts.JSON_TYPE, facts.SSE_TYPE} or "q=0," in accept + ",":
         return True
-    content_type = [v.replace(" ", "").lower() for v in request.header_values("content-type")]
+    given = request.header_values("content-type")
+    content_type = [value.replace(" ", "").replace("UTF", "utf") for value in given]
     return content_type not in ([facts.JSON_TYPE], [f"{facts.JSON_TYPE};charset=utf-8"])
 
 
@@ -104,6 +108,19 @@ def _has_unknown_params(request: Request) -> bool:
         return False
     known = shape.__struct_encode_fields__
     return any(v is None or (k not in known and k != "_meta") for k, v in request.params.items())
+
+
+def _is_optional_method(request: Request) -> bool:
+    surface = request.surface
+    if request.method == "logging/setLevel":
+        return not surface.declares("logging")
+    if request.method in ("resources/subscribe", "resources/unsubscribe"):
+        return "resourceSubscriptions" not in surface.announcements
+    if request.method == "resources/templates/list":
+        return not request.has_served_twin
+    if request.method in facts.TASK_METHODS:
+        return not surface.has_tasks
+    return request.is_listen and not surface.announcements
 
 
 def _has_odd_filter(request: Request) -> bool:
@@ -170,6 +187,13 @@ LATITUDES = (
         REFUSAL,
     ),
     Latitude(
+        "body-limit",
+        "An HTTP server sets its own limit on the size of a body",
+        lambda r: r.is_http and len(r.sent.body) > _LONGEST_SAFE_BODY,
+        status(413),
+        before_reading=True,
+    ),
+    Latitude(
         "params-not-an-object",
         "Such params are an invalid request or invalid params, as the server sees it",
         lambda r: not isinstance(r.message.get("params", {}), dict),
@@ -201,6 +225,22 @@ LATITUDES = (
         "A null for an optional parameter, or one that the method lacks, may be ignored or refused",
         _has_unknown_params,
         ANY_ERROR,
+    ),
+    Latitude(
+        "optional-method",
+        "A server that does not offer a method may say so before it looks at the params",
+        _is_optional_method,
+        error(facts.METHOD_NOT_FOUND),
+    ),
+    Latitude(
+        "uri-validation",
+        "A server validates URIs by its own parser, which may refuse one that RFC 3986 allows",
+        lambda r: (
+            r.method == "resources/read"
+            and not _PLAIN_URI.fullmatch(str(r.name))
+            and not r.has_served_twin
+        ),
+        error(facts.INVALID_PARAMS),
     ),
     Latitude(
         "subscription-filter",

@@ -163,7 +163,7 @@ class Campaign:
 
     def _our_bug(self, shown: Sighting) -> Finding:
         assert self._rig is not None
-        name = "reference." + cause_name(shown.rule, shown.exchange)
+        name = "reference." + cause_name(shown.rule, shown.breach, shown.exchange)
         found = finding_of(shown.rule, shown.breach, name, (self._rig.reference, shown.trial), None)
         return replace(
             found,

@@ -12,10 +12,12 @@ from functools import cached_property, lru_cache
 from lockstep_checker.judge import Judgement
 from lockstep_checker.rule import Breach, Rule
 from lockstep_checker.spec import facts
+from lockstep_checker.wire.codec import show
 from lockstep_checker.wire.exchange import Ending, Exchange
 from lockstep_diff.mutation import Edit
-from lockstep_diff.recipe import Move, Recipe
+from lockstep_diff.recipe import Base, Move, Recipe
 from lockstep_diff.side import Trial
+from lockstep_diff.values import Literal
 
 Sign = tuple[str, str]
 Features = frozenset[str]
@@ -23,6 +25,9 @@ Features = frozenset[str]
 ANY_FIELD = "meta-value"
 """The mutation that stands for every field: what goes wrong there is the fault of the value."""
 
+_ONE_RESPONSE = "rpc.one-response"
+_DEFECT = "defect: "
+_AFTER_ANY = "after another"
 _METHODS = "|".join(sorted(facts.KNOWN_METHODS, key=len, reverse=True))
 _VALUES = re.compile(
     rf'"(?:[^"\\]|\\.)*"?|(?<!HTTP )(?<!error )(?<![\d-])-?\d[\d.e+]*|{_METHODS}| with isError|…'
@@ -63,42 +68,46 @@ class Sighting:
     @property
     def is_wrong_answer(self) -> bool:
         """As opposed to an answer of the right kind with something wrong in it, or none."""
-        return bool(self.breach.allowed) and bool(self.rule.rows)
+        return _is_wrong_answer(self.rule, self.breach)
 
     @property
     def is_silence(self) -> bool:
         return self.exchange.ending in (Ending.SILENT, Ending.HUNG)
 
     @property
-    def _missed_defects(self) -> set[str]:
-        """What was wrong with the request, if this is the wrong answer to that."""
-        is_for_defect = any(row in self.judgement.defects for row in self.rule.rows)
-        return {self.rule.name} if is_for_defect and self.is_wrong_answer else set()
-
-    @property
     def features(self) -> Features:
-        found = {self.move.base.method, *self._oddities, *self._latitudes, *self._past}
-        found |= self._missed_defects
+        found = {self.move.base.method, *self._oddities, *self._latitudes}
         for edit in self.move.edits:
             found |= {edit.mutation.name, edit.label, edit.kind}
-        return frozenset(found)
+        return frozenset(found | self._defects | self._past)
+
+    def essentials(self, anchor: Base) -> Features:
+        """Of a shrunk case, the features that any other case of the same cause would have."""
+        edits = self.move.edits
+        if not self._turns_on_request:
+            own = set()
+        elif self._oddities:
+            own = self._oddities
+        elif not all(edit.is_plainest for edit in edits):
+            own = self._defects | set(map(_essence, edits))
+        elif edits:
+            own = self._defects or self._latitudes or {edit.mutation.name for edit in edits}
+        else:
+            own = self._defects or {self.move.base.method} - {anchor.method}
+        return frozenset(own | self._past)
 
     @property
-    def essentials(self) -> Features:
-        """Of a shrunk case, the features that any other case of the same cause would have."""
-        return frozenset(self._own_essentials() | self._past)
+    def _turns_on_request(self) -> bool:
+        """Not so a flaw within an answer that reads the same whatever was asked."""
+        if self.is_wrong_answer or _ONE_RESPONSE in self.breach.cites:
+            return True
+        values = (e.value for e in self.move.edits if not isinstance(e.value, Literal))
+        return any(show(value)[:12] in self.breach.observed for value in values)
 
-    def _own_essentials(self) -> set[str]:
-        edits = self.move.edits
-        if self._oddities:
-            return self._oddities
-        if not all(edit.is_plainest for edit in edits):
-            return set(map(_essence, edits))
-        if self._missed_defects:
-            return self._missed_defects
-        if not edits:
-            return {self.move.base.method}
-        return self._latitudes or {edit.mutation.name for edit in edits}
+    @property
+    def _defects(self) -> set[str]:
+        rows = self.judgement.defects if self.is_wrong_answer else ()
+        return {_DEFECT + row.what for row in rows}
 
     @property
     def _oddities(self) -> set[str]:
@@ -112,7 +121,7 @@ class Sighting:
     def _past(self) -> set[str]:
         earlier = self.recipe.moves[: self.place]
         names = [edit.mutation.name for move in earlier for edit in move.edits]
-        return {f"after {name}" for name in ["another"][: len(earlier)] + names}
+        return {_AFTER_ANY, *(f"after {name}" for name in names)} if earlier else set()
 
 
 def _essence(edit: Edit) -> str:
@@ -137,22 +146,35 @@ class Cause:
     is_lasting: bool = False
     """Whether it leaves the server unable to serve what it served before."""
     reference: Trial | None = None
-    saved_name: str | None = None
 
     def explains(self, features: Features) -> bool:
+        if self.is_dismissed:
+            return features in self.also
         return self.essentials <= features or any(each <= features for each in self.also)
 
     @property
     def name(self) -> str:
-        return self.saved_name or cause_name(self.shown.rule, self.shown.exchange, self.essentials)
+        return cause_name(self.shown.rule, self.shown.breach, self.shown.exchange, self.essentials)
 
 
-def cause_name(rule: Rule, exchange: Exchange, essentials: Features = frozenset()) -> str:
+def cause_name(
+    rule: Rule, breach: Breach, exchange: Exchange, essentials: Features = frozenset()
+) -> str:
     """It is the same from run to run, and safe as a file's name."""
-    past = sorted(name for name in essentials if name.startswith("after "))
-    told = [name for name in past if name != "after another"] if 1 < len(past) < 4 else past[:1]
-    parts = [rule.name, _symptom(exchange), *sorted(essentials - {rule.name, *past})[:4], *told]
+    parts = [rule.name]
+    if _is_wrong_answer(rule, breach) or _ONE_RESPONSE in breach.cites:
+        parts.append(_symptom(exchange))
+    elif breach.cites[0] != rule.tests[0]:
+        parts.append(breach.cites[0])
+    named = sorted(name for name in essentials if not name.startswith(_DEFECT))
+    past = [name for name in named if name.startswith("after ")]
+    parts += [name for name in named if name not in past][:4]
+    parts += [name for name in past if name != _AFTER_ANY] if 1 < len(past) < 4 else past[:1]
     return ".".join(re.sub(r"[^a-z0-9]+", "-", part.lower()).strip("-") for part in parts)[:180]
+
+
+def _is_wrong_answer(rule: Rule, breach: Breach) -> bool:
+    return bool(breach.allowed) and bool(rule.rows)
 
 
 def _symptom(exchange: Exchange) -> str:

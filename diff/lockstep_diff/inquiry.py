@@ -9,9 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from lockstep_checker.judge import Judgement
-from lockstep_diff.bases import UNKNOWN_METHOD
 from lockstep_diff.causes import Cause, Sighting, Sign
-from lockstep_diff.flows import edit
 from lockstep_diff.recipe import Base, Move, Recipe
 from lockstep_diff.shrink import Probe, shrink
 from lockstep_diff.side import Lane, Side, Trial
@@ -21,7 +19,7 @@ _MOST_PROBES = 120
 _MOST_COSTLY_PROBES = 10
 _MOST_AT_WORK = 6
 _BRIEF_WAIT = 0.03
-_PASTS = (2, 16, 1000)
+_PASTS = (0, 8, 1000)
 
 
 class Inquiry:
@@ -39,12 +37,6 @@ class Inquiry:
         self._at_work = asyncio.Semaphore(1 if side.link.runs_alone else _MOST_AT_WORK)
         self._tasks: list[asyncio.Task[None]] = []
         self._postponed: list[Callable[[], Coroutine[Any, Any, None]]] = []
-        # A fault that shows on one of these is in the handling of every request, or every error.
-        self._general = [
-            Recipe.of(anchor),
-            Recipe.of(UNKNOWN_METHOD),
-            Recipe.of(anchor, edit("broken-json")),
-        ]
 
     def sightings(
         self, recipe: Recipe, trial: Trial, judgements: Sequence[Judgement] | None = None
@@ -75,13 +67,13 @@ class Inquiry:
             return cause
         probe = self._probe(first, None if first.recipe.is_cold else lane)
         again = await probe(first.recipe)
-        shown, is_general = await self._shrunk(again, probe) if again else (first, False)
-        unrepeated = (cause for cause in self.causes[first.sign] if cause.needs_past)
+        shown = await self._shrunk(again, probe) if again else first
+        unrepeated = (c for c in self.causes[first.sign] if c.needs_past and not c.is_dismissed)
         if known := self.known(shown) if again else next(unrepeated, None):
             known.count += 1
             known.also += [first.features] if again else []
             return known
-        cause = self._add(shown, frozenset() if is_general else shown.essentials)
+        cause = self._add(shown, shown.essentials(self._anchor) if again else first.features)
         cause.also.append(first.features)
         cause.needs_past = not again
         cause.is_lasting = bool(again) and self._is_lasting(shown)
@@ -122,22 +114,16 @@ class Inquiry:
         try:
             probe = self._probe(first, None if first.recipe.is_cold else lane)
             if again := await probe(first.recipe):
-                cause.shown, is_general = await self._shrunk(again, probe, _MOST_COSTLY_PROBES)
+                cause.shown = await self._shrunk(again, probe, _MOST_COSTLY_PROBES)
                 cause.also.append(first.features)
-                cause.essentials = frozenset() if is_general else cause.shown.essentials
+                cause.essentials = cause.shown.essentials(self._anchor)
         finally:
             await lane.close()
         await self._confirm(cause, first, past)
 
-    async def _shrunk(
-        self, first: Sighting, probe: Probe, most: int = _MOST_PROBES
-    ) -> tuple[Sighting, bool]:
-        """The simplest sighting, and whether the fault has nothing to do with the request."""
-        is_in_answer = first.exchange.has_answer() and not first.is_wrong_answer
-        for recipe in self._general if is_in_answer else self._general[:1]:
-            if found := await probe(recipe):
-                return found, True
-        return await shrink(first, probe, self._anchor, self._budget(most)), False
+    async def _shrunk(self, first: Sighting, probe: Probe, most: int = _MOST_PROBES) -> Sighting:
+        plain = await probe(Recipe.of(self._anchor))
+        return plain or await shrink(first, probe, self._anchor, self._budget(most))
 
     def _budget(self, most: int) -> Callable[[], bool]:
         spent = itertools.count()
@@ -186,7 +172,7 @@ class Inquiry:
             found = await self._search_past(first, past, fresh)
             if found is not None:
                 cause.also.append(cause.essentials)
-                cause.essentials = found.essentials
+                cause.essentials = found.essentials(self._anchor)
         if found is None:
             cause.is_dismissed = not side.link.is_lost
         else:
@@ -215,7 +201,8 @@ class Inquiry:
         for length in dict.fromkeys(min(length, len(past)) for length in _PASTS):
             earlier = [move for recipe in past[len(past) - length :] for move in recipe.moves]
             moves = (Move(self._anchor), *_with_own_ids(earlier, first), *first.recipe.moves)
-            if may_go_on() and (found := await fresh(Recipe(moves))):
+            is_new = length or len(first.recipe.moves) > 1
+            if is_new and may_go_on() and (found := await fresh(Recipe(moves))):
                 return await shrink(found, fresh, self._anchor, may_go_on)
         return None
 

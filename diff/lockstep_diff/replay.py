@@ -128,7 +128,7 @@ async def _replay(
     broken: dict[str, tuple[Rule, Breach, str]] = {}
     for exchange, judgement in zip(trial.exchanges, target.judged(trial), strict=True):
         for rule, breach in judgement.broken:
-            name = cause if cause and rule.code == saved_for else cause_name(rule, exchange)
+            name = cause if cause and rule.code == saved_for else cause_name(rule, breach, exchange)
             if rule.code in codes:
                 broken[rule.code] = rule, breach, name
     if not broken:

@@ -20,7 +20,7 @@ from lockstep_diff.side import Lane, Side, Trial
 LONGEST_REMOTE_BODY = 16_000
 _CONNECTIONS = 6
 _SINGLES_A_ROUND = 200
-_FLOWS_A_ROUND = 14
+_FLOWS_A_ROUND = 22
 _CASES_A_PROCESS = 900
 _PAST = 400
 _LAG = 4

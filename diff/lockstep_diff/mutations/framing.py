@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from lockstep_checker.draft import Draft
+from lockstep_checker.wire.guard import MADE_UP
 from lockstep_diff.mutation import choice, respelled
 
 Spelling = Callable[[bytes], bytes]
@@ -57,6 +58,15 @@ def _ordered(order: Callable[[list[str]], list[str]]) -> Callable[[Draft], Draft
     return lambda draft: replace(draft, message=arranged(draft.message, 4))
 
 
+def _lookalikes_first(draft: Draft) -> Draft:
+    """For servers and gateways that search the text for a member, and take the first."""
+    decoys = {"id": 99, "method": MADE_UP, "name": MADE_UP, "uri": MADE_UP, "jsonrpc": "1.0"}
+    return _PARAMS_FIRST(draft.with_meta("com.example/lookalikes", decoys))
+
+
+_PARAMS_FIRST = _ordered(lambda keys: sorted(keys, key=lambda key: key not in ("params", "_meta")))
+
+
 def _swap(old: bytes, new: bytes) -> Spelling:
     return lambda body: body.replace(old, new, 1)
 
@@ -98,7 +108,8 @@ _ORDERS = {
     "reversed": _ordered(lambda keys: keys[::-1]),
     "sorted": _ordered(sorted),
     "id last": _ordered(lambda keys: sorted(keys, key=lambda key: key == "id")),
-    "params first": _ordered(lambda keys: sorted(keys, key=lambda k: k not in ("params", "_meta"))),
+    "params first": _PARAMS_FIRST,
+    "lookalikes first": _lookalikes_first,
 }
 _BROKEN: dict[str, Spelling] = {
     "text": _instead(b"not json"),

@@ -104,7 +104,6 @@ _OTHERS = {
     "language": ("Accept-Language", "tr-TR, en;q=0.5"),
     "no agent": ("User-Agent", ""),
     "browser": ("User-Agent", "Mozilla/5.0 (X11; Linux) AppleWebKit/537.36"),
-    "close": ("Connection", "close"),
     "keep-alive": ("Connection", "keep-alive"),
     "no cache": ("Cache-Control", "no-cache"),
 }
