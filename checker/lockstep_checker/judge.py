@@ -40,8 +40,6 @@ class Judgement:
     broken: list[tuple[Rule, Breach]] = field(default_factory=list)
     defects: list[Row] = field(default_factory=list)
     """What was wrong with the request."""
-    latitudes: list[Latitude] = field(default_factory=list)
-    """The freedoms that the server had in answering it."""
 
 
 def applies(rule: Rule, surface: Surface) -> str | None:
@@ -62,8 +60,9 @@ def applies(rule: Rule, surface: Surface) -> str | None:
 class Judge:
     """Give it every rule, whatever the user selected: one row's answer may excuse another's."""
 
-    def __init__(self, rules: Sequence[Rule], surface: Surface) -> None:
-        self._surface = surface
+    def __init__(self, rules: Sequence[Rule], surface: Surface, *, notes_kept: bool = True) -> None:
+        """It is quicker if it need not say all the rules that an exchange kept."""
+        self._surface, self._notes_kept = surface, notes_kept
         self._rules = [rule for rule in rules if applies(rule, surface) is None]
         self._watches: dict[tuple[Era, str], list[Rule]] = defaultdict(list)
         for rule in self._rules:
@@ -161,21 +160,28 @@ class Judge:
 
     def _judge_by_rows(self, exchange: Exchange, judgement: Judgement) -> Judged:
         request = exchange.request
-        present = [pair for pair in self._rows_for(request) if pair[1].when(request)]
-        defects = [pair for pair in present if pair[1].allows is not None]
+        rows = self._rows_for(request)
+        defects = [pair for pair in rows if pair[1].allows is not None and pair[1].when(request)]
         judgement.defects = [row for _, row in defects]
-        judgement.latitudes = latitudes_of(request)
         if not _has_reacted(exchange):
             return []
         allowed = [row.allows for row in judgement.defects if row.allows is not None]
         allowed = allowed or [_usual_answer(request)]
-        if any(answer.fits(exchange) for answer in allowed):
+        is_right = any(answer.fits(exchange) for answer in allowed)
+        if is_right and not self._notes_kept:
+            return []
+        present = [
+            (rule, row)
+            for rule, row in rows
+            if (any(row is each for _, each in defects) if row.allows else row.when(request))
+        ]
+        if is_right:
             return [
                 (rule, None)
                 for rule, row in present
                 if (row.allows.fits(exchange) if row.allows else _got_past(row, exchange, defects))
             ]
-        allowed += [latitude.allows for latitude in judgement.latitudes]
+        allowed += [latitude.allows for latitude in latitudes_of(request)]
         if any(answer.fits(exchange) for answer in allowed):
             return []
         for rule, row in _suspects(exchange, present, defects):

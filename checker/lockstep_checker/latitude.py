@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from lockstep_checker.mirroring import Mirror, mirrors_of
 from lockstep_checker.outcome import (
@@ -28,9 +27,6 @@ from lockstep_checker.spec.shapes import misfit
 from lockstep_checker.wire.codec import as_object, decode_header_value, to_sentinel
 from lockstep_checker.wire.exchange import Ending, Exchange
 from lockstep_checker.wire.oddities import Oddity
-
-if TYPE_CHECKING:
-    from lockstep_checker.judge import Judgement
 
 _CLOSED = outcome("a closed connection", lambda e: e.ending is Ending.CUT)
 _PLAIN_URI = re.compile(r"[a-z-]+://[a-z][\w./-]{0,200}", re.ASCII)
@@ -321,31 +317,34 @@ LATITUDES = (
 )
 
 
-@lru_cache(maxsize=2)
+_BEFORE_READING = [latitude.when for latitude in LATITUDES if latitude.before_reading]
+
+
 def latitudes_of(request: Request) -> list[Latitude]:
-    """Many rules ask in turn about the same request."""
+    """The freedoms that a server has in answering this request."""
     return [latitude for latitude in LATITUDES if latitude.when(request)]
 
 
+@lru_cache(maxsize=2)  # Many rules ask in turn about the same request.
 def may_be_refused_unread(request: Request) -> bool:
-    return any(latitude.before_reading for latitude in latitudes_of(request))
+    return any(when(request) for when in _BEFORE_READING)
 
 
-def why_both_are_right(one: Exchange, other: Exchange, judgement: "Judgement") -> tuple[str, str]:
+def why_both_are_right(one: Exchange, other: Exchange, defects: int) -> tuple[str, str]:
     """The name of the freedom behind two different answers that break no rule, and its reason."""
     if one.code is not None and one.code == other.code:
         return "error-status", "Only a few errors have a set HTTP status"
     if one.request.era is not Era.MODERN and one.request.surface.revision == facts.MODERN_VERSION:
         return LATITUDES[0].name, LATITUDES[0].reason
-    for latitude in judgement.latitudes:
+    for latitude in latitudes_of(one.request):
         if latitude.allows.fits(one) or latitude.allows.fits(other):
             return latitude.name, latitude.reason
-    if len(judgement.defects) > 1:
+    if defects > 1:
         return (
             "several-defects",
             "No order is set among checks, so the error for any defect is right",
         )
-    if judgement.defects:
+    if defects:
         return "choice-of-refusal", "The specification allows more than one answer to this request"
     if one.request.is_listen:
         return "subscription-choice", "A server may grant any part of a filter, or end it at once"

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from lockstep_checker.judge import Judgement
+from lockstep_checker.latitude import latitudes_of
 from lockstep_checker.rule import Breach, Rule
 from lockstep_checker.spec import facts
 from lockstep_checker.wire.codec import show
@@ -115,7 +116,7 @@ class Sighting:
 
     @property
     def _latitudes(self) -> set[str]:
-        return {latitude.name for latitude in self.judgement.latitudes}
+        return {latitude.name for latitude in latitudes_of(self.exchange.request)}
 
     @property
     def _past(self) -> set[str]:

@@ -15,6 +15,7 @@ from lockstep_diff.recipe import Recipe
 from lockstep_diff.side import Side, Trial
 
 _MOST_OUTCOMES = 200
+_MOST_KINDS = 10_000
 _CONTENT = "content", "Both served the request, with results that differ"
 _THEIR_FAULT = "reference-at-fault", "The target is right, and the reference breaks a rule"
 
@@ -35,31 +36,39 @@ class Comparison:
         self.mutations: Counter[str] = Counter()
         self.outcomes: Counter[str] = Counter()
         self.differences: dict[str, Difference] = {}
+        self._judged: set[tuple[object, ...]] = set()
+        """The kinds of difference for which our own reference has been judged."""
 
     def note(
         self, recipe: Recipe, trial: Trial, judgements: Sequence[Judgement], theirs: Trial
-    ) -> list[tuple[Exchange, Judgement]]:
-        """Gives the reference's answers that differ from the target's and break a rule."""
-        self.mutations.update({edit.mutation.name for edit in recipe.edits})
+    ) -> bool:
+        """Says whether the reference differed from the target in a new way, and broke a rule."""
+        self.mutations.update([edit.mutation.name for edit in recipe.edits])
         if recipe.flow:
             self.mutations[f"sequence: {recipe.flow}"] += 1
-        wrong = []
+        is_wrong = False
         for place, exchange in enumerate(trial.exchanges):
-            if not exchange.is_judged:
-                continue
-            outcome = self._cover(exchange)
-            other = theirs.exchanges[place] if place < len(theirs.exchanges) else None
-            if other is None or not other.is_judged or exchange.abandoned != other.abandoned:
-                continue
-            if outcome != other.describe():
-                if (verdict := self._reference.judge.judge(other)).broken:
-                    wrong.append((other, verdict))
-                if not judgements[place].broken and (self._is_real or not verdict.broken):
-                    why = why_both_are_right(exchange, other, judgements[place])
-                    self._count(*(_THEIR_FAULT if verdict.broken else why), exchange, other)
-            elif self._is_real and _contents(exchange) != _contents(other):
-                self._count(*_CONTENT, exchange, other)
-        return wrong
+            if exchange.is_judged:
+                outcome = self._cover(exchange)
+                other = theirs.exchanges[place] if place < len(theirs.exchanges) else None
+                if other is not None and other.is_judged and exchange.abandoned == other.abandoned:
+                    is_wrong |= self._compare(exchange, outcome, judgements[place], other)
+        return is_wrong
+
+    def _compare(self, ours: Exchange, outcome: str, judged: Judgement, theirs: Exchange) -> bool:
+        if outcome == (other_outcome := theirs.describe()):
+            if self._is_real and _contents(ours) != _contents(theirs):
+                self._count(*_CONTENT, ours, theirs)
+            return False
+        why = None if judged.broken else why_both_are_right(ours, theirs, len(judged.defects))
+        kind = (outcome, other_outcome, why, *(row.what for row in judged.defects))
+        is_new = kind not in self._judged and len(self._judged) < _MOST_KINDS
+        if is_new:
+            self._judged.add(kind)
+        is_wrong = (is_new or self._is_real) and bool(self._reference.judge.judge(theirs).broken)
+        if why is not None and (self._is_real or not is_wrong):
+            self._count(*(_THEIR_FAULT if is_wrong else why), ours, theirs)
+        return is_wrong and is_new
 
     def _cover(self, exchange: Exchange) -> str:
         method, outcome = exchange.request.method, exchange.describe()

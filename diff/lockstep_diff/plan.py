@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 
 from lockstep_checker.judge import Judge
 from lockstep_checker.surface import Surface
@@ -40,7 +40,7 @@ class Plan:
         self._second = share(self._sweep.second())
         self._head_start = _CASES_A_DRAW
         self._later = mixed(self._second, self._second, iter(self._random_single, None))
-        self._flows = chain(share(iter(warm_flows(surface, bases))), iter(self._random_flow, None))
+        self._flows = share(iter(warm_flows(surface, bases)))
         self._cold = share(iter(cold_flows(surface, bases)))
 
     async def singles(self, most: int) -> list[Recipe]:
@@ -56,7 +56,7 @@ class Plan:
         return list(islice(self._later, most))
 
     def flows(self, most: int) -> list[Recipe]:
-        return list(islice(self._flows, most))
+        return list(islice(self._flows, most)) or [self._random_flow() for _ in range(most // 3)]
 
     def cold_flow(self) -> Recipe:
         if recipe := next(self._cold, None):

@@ -18,8 +18,8 @@ from lockstep_diff.recipe import Recipe
 from lockstep_diff.side import Lane, Side, Trial
 
 LONGEST_REMOTE_BODY = 16_000
-_CONNECTIONS = 6
-_SINGLES_A_ROUND = 200
+_CONNECTIONS = 8
+_SINGLES_A_ROUND = 250
 _FLOWS_A_ROUND = 22
 _CASES_A_PROCESS = 900
 _PAST = 400
@@ -43,12 +43,12 @@ class Search:
         self.cases = 0
         self.reference_faults: dict[Sign, Sighting] = {}
         self._brakes = Brakes()
-        self._lanes = [(Lane(target, client), Lane(reference))]
-        if target.is_stdio:
-            # One process, and several workers so that it is busy while an answer is judged.
-            self._lanes *= 3
-        elif not target.link.settings.rate:
-            self._lanes += [(Lane(target), Lane(reference)) for _ in range(_CONNECTIONS - 1)]
+        self._lane = Lane(target, client)
+        # One conversation, and several workers so that the server is busy while we judge.
+        self._in_turn = self._at_once = [(self._lane, Lane(reference))] * 3
+        if not target.is_stdio and not target.link.settings.rate:
+            more = [(Lane(target), Lane(reference)) for _ in range(_CONNECTIONS - 1)]
+            self._at_once = [self._in_turn[0], *more]
         self._past: deque[tuple[int, Recipe]] = deque(maxlen=2 * _PAST)
         self._fresh: deque[_Pair] = deque()
         self._silent: deque[_Pair] = deque()
@@ -64,10 +64,10 @@ class Search:
         await self._try_plain(bases)
         cold_starts = 0
         while may_go_on():
-            await self._play(await plan.singles(_SINGLES_A_ROUND), len(self._lanes))
-            await self._play(plan.flows(_FLOWS_A_ROUND), 1)
+            await self._play(await plan.singles(_SINGLES_A_ROUND), self._at_once)
+            await self._play(plan.flows(_FLOWS_A_ROUND), self._in_turn)
             if not self._target.is_stdio:
-                await self._play([plan.cold_flow()], 1)
+                await self._play([plan.cold_flow()], self._in_turn)
             elif self.cases > (cold_starts + 1) * _CASES_A_PROCESS and may_go_on():
                 cold_starts += 1
                 self._start_cold(plan.cold_flow())
@@ -80,22 +80,22 @@ class Search:
             await asyncio.sleep(self._ripens_at(self._silent[-1]) - time.monotonic())
         await self._follow_up()
         if self._target.link.runs_alone:
-            await self._lanes[0][0].close()
+            await self._lane.close()
         await self._inquiry.finish()
         await self._follow_up()
         await self._inquiry.finish()
 
     async def _try_plain(self, bases: Bases) -> None:
         for base in (*bases.core, *bases.others):
-            if self._may_go_on() and (pair := await self._send(Recipe.of(base), *self._lanes[0])):
+            if self._may_go_on() and (pair := await self._send(Recipe.of(base), *self._in_turn[0])):
                 found = self._inquiry.sightings(pair.recipe, pair.trial)
                 self._inquiry.inherent[base] = {sighting.sign for sighting in found}
                 self._file(pair)
         await self._follow_up()
 
-    async def _play(self, recipes: Iterable[Recipe], workers: int) -> None:
+    async def _play(self, recipes: Iterable[Recipe], workers: list[tuple[Lane, Lane]]) -> None:
         waiting = iter(recipes)
-        await asyncio.gather(*(self._work(waiting, *lanes) for lanes in self._lanes[:workers]))
+        await asyncio.gather(*(self._work(waiting, *lanes) for lanes in workers))
 
     async def _work(self, recipes: Iterator[Recipe], lane: Lane, theirs: Lane) -> None:
         for planned in recipes:
@@ -203,18 +203,18 @@ class Search:
                 await self._split(*self._failed_packs.pop(0))
         if self._is_spoilt:
             self._is_spoilt = False
-            await self._lanes[0][0].close()
+            await self._lane.close()
             await self._target.restart()
 
     async def _take_up(self, sighting: Sighting, number: int) -> None:
         if not self._count(sighting):
             past = [recipe for when, recipe in self._past if when < number][-_PAST:]
-            cause = await self._inquiry.take_up(sighting, self._lanes[0][0], past)
+            cause = await self._inquiry.take_up(sighting, self._lane, past)
             self._is_spoilt |= cause.is_lasting
 
     async def _split(self, found: list[Sighting], number: int) -> None:
         """Try a pack's edits one by one, since it may hide several causes, or a known one."""
-        first, lane = found[0], self._lanes[0][0]
+        first, lane = found[0], self._lane
         if first.trial.is_costly or self._is_spoilt or not self._may_go_on():
             await self._take_up(first, number)
             return

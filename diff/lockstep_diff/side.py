@@ -26,7 +26,11 @@ class Trial:
 
     @property
     def is_costly(self) -> bool:
-        return self.has_stalled or any(e.ending.is_fatal for e in self.exchanges)
+        """Whether it took a restart, or a wait that no fence could shorten."""
+        return self.has_stalled or any(
+            e.ending.is_fatal or (e.ending is Ending.SILENT and e.request.is_http)
+            for e in self.exchanges
+        )
 
     @property
     def is_sent(self) -> bool:
@@ -36,7 +40,7 @@ class Trial:
 class Side:
     def __init__(self, link: Link) -> None:
         self.link, self.surface = link, link.surface
-        self.judge = Judge(RULES, link.surface)
+        self.judge = Judge(RULES, link.surface, notes_kept=False)
         self.is_stdio = link.surface.transport != "http"
 
     def judged(self, trial: Trial) -> list[Judgement]:
