@@ -26,6 +26,7 @@ from lockstep_checker.wire.exchange import Exchange
 from lockstep_checker.wire.oddities import Oddity
 
 _REMEMBERED_RESULTS = 4
+_LARGE = 2**18
 _ONLY_LARGE = frozenset({Oddity.LONG, Oddity.DEEP})
 _SERVED_OR_SHORT_OF_CAPABILITIES = RESULT | error(facts.MISSING_CAPABILITY)
 _SERVED_OR_NOT_OFFERED = RESULT | error(facts.METHOD_NOT_FOUND)
@@ -127,7 +128,8 @@ class Judge:
             "task",
         )
         of_result = self._watch(exchange, [RESULTS, exchange.request.method][: 1 + is_complete])
-        remembered[:] = [(result, of_result), *remembered[: _REMEMBERED_RESULTS - 1]]
+        older = remembered[: _REMEMBERED_RESULTS - 1] if exchange.size < _LARGE else []
+        remembered[:] = [(result, of_result), *older]
         return verdicts + of_result
 
     def _watch(self, exchange: Exchange, subjects: Iterable[str]) -> Judged:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -13,7 +14,7 @@ from lockstep_checker.spec.facts import Era
 from lockstep_checker.spec.params import LEGACY_PARAMS, MODERN_PARAMS
 from lockstep_checker.spec.shapes import ClientCapabilities, Icon, Implementation, misfit
 from lockstep_checker.wire.codec import ABSENT, Json, as_object
-from lockstep_checker.wire.exchange import Sent
+from lockstep_checker.wire.exchange import Exchange, Sent
 from lockstep_checker.wire.oddities import Oddity, read_body
 
 if TYPE_CHECKING:
@@ -56,6 +57,8 @@ class Request:
         self.sent, self.surface, self.session = sent, surface, session
         self.in_doubt = in_doubt
         """Whether earlier messages may have fixed this stdio process in the legacy era."""
+        self.earlier: Sequence[Exchange] = ()
+        """The steps before it, if it is part of a case."""
         self.is_http = surface.transport == "http"
         self.value, self.oddities = read_body(sent.body, is_line=not self.is_http)
         self.is_json = self.value is not ABSENT

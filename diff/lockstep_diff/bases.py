@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Container, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lockstep_checker.answers import FULL_CAPABILITIES
 from lockstep_checker.arguments import WORD, arguments_for, takes_duration
@@ -33,6 +33,8 @@ class Bases:
     """Requests that were answered with input_required, each with that result."""
     tasks: list[Base] = field(default_factory=list)
     """Calls that made a task."""
+    talkative: list[Base] = field(default_factory=list)
+    """Calls that sent progress, or some other message."""
 
 
 async def find_bases(client: Client, tools: Container[str] | None = None) -> Bases:
@@ -113,27 +115,27 @@ async def _add_tools(client: Client, bases: Bases, wanted: Container[str] | None
         for name, tool in link.surface.tools.items()
         if link.guard.allows(name) and (wanted is None or name in wanted)
     ]
-    calls = [
-        Base("tools/call", {"name": t["name"], "arguments": arguments_for(t, link.settings)}, kit)
-        for t in sorted(tools, key=_dullness)[:MOST_TOOLS]
-        if not takes_duration(t, link.settings) or link.surface.has_tasks
-        for kit in [_WITH_TASKS if link.surface.has_tasks else FULL_CAPABILITIES]
-    ]
+    capabilities = _WITH_TASKS if link.surface.has_tasks else FULL_CAPABILITIES
     kinds: set[frozenset[object]] = set()
-    for base in calls:
-        answer = await _call_briefly(client, base)
-        result = as_object(answer.result)
+    for tool in sorted(tools, key=_dullness)[:MOST_TOOLS]:
+        arguments = arguments_for(tool, link.settings)
+        plain = Base("tools/call", {"name": tool["name"], "arguments": arguments})
+        able = replace(plain, capabilities=capabilities)
+        answer = await _call_briefly(client, able)
+        if answer.response is None or _holds_secret(client, plain):
+            continue
+        if answer.others:
+            bases.talkative.append(plain)
         if is_interim(answer):
-            bases.interim.append((base, result))
-        elif result.get("resultType") == "task":
-            bases.tasks.append(base)
-        elif answer.response is not None and answer.seconds < _QUICK + 4 * link.typical:
-            tool = link.surface.tools[base.params["name"]]
-            kind = frozenset({*map(type, base.params["arguments"].values()), any(mirrored(tool))})
+            bases.interim.append((able, as_object(answer.result)))
+        elif as_object(answer.result).get("resultType") == "task":
+            bases.tasks.append(able)
+        elif answer.seconds < _QUICK + 4 * link.typical and not takes_duration(tool, link.settings):
+            kind = frozenset({*map(type, arguments.values()), any(mirrored(tool))})
             is_core = has_succeeded(answer) and kind not in kinds and len(kinds) < _MOST_CORE_TOOLS
             if is_core:
                 kinds.add(kind)
-            (bases.core if is_core else bases.others).append(Base(base.method, base.params))
+            (bases.core if is_core else bases.others).append(plain)
 
 
 def _dullness(tool: Json) -> tuple[bool, bool]:
@@ -141,7 +143,8 @@ def _dullness(tool: Json) -> tuple[bool, bool]:
 
 
 async def _call_briefly(client: Client, base: Base) -> Exchange:
-    exchange = await client.begin(client.draft(base.method, base.params, base.capabilities))
+    draft = client.draft(base.method, base.params, base.capabilities)
+    exchange = await client.begin(draft.with_meta("progressToken", f"call-{draft.message['id']}"))
     await exchange.until(exchange.is_over, client.link.patience)
     if exchange.response is None:
         await client.cancel(exchange)

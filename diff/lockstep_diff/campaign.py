@@ -37,6 +37,7 @@ class Budget:
     seed: int = 0
     shard: tuple[int, int] = (0, 1)
     """Which part of how many, counted from 0."""
+    findings: int | None = None
 
 
 @dataclass
@@ -51,17 +52,17 @@ class Campaign:
     saved: Mapping[str, Case] = field(default_factory=dict)
     keep: Keeper | None = None
     progress: Callable[[int, int], None] = lambda cases, causes: None
-    stop_at_first: Callable[[Finding], bool] = lambda finding: False
 
     def __post_init__(self) -> None:
         self.link = Link(self.target, paced(self.target, self.settings))
         self.is_unreachable = False
+        self._codes = fault_codes(self.rules)
         self.comparison: Comparison | None = None
         self.replayed: dict[str, Replayed] = {}
         self._search: Search | None = None
         self._inquiry: Inquiry | None = None
         self._rig: Rig | None = None
-        self._is_satisfied = False
+        self._findings_left = self.budget.findings or float("inf")
 
     async def run(self) -> None:
         try:
@@ -77,7 +78,7 @@ class Campaign:
             raise
 
     async def _run(self, ready: Rig) -> None:
-        self._rig, target, codes = ready, ready.target, fault_codes(self.rules)
+        self._rig, target, codes = ready, ready.target, self._codes
         bases = await find_bases(ready.client)
         if self.saved and target.link.runs_alone:
             await ready.client.close()
@@ -94,8 +95,9 @@ class Campaign:
         inquiry.hurry_at = deadline + _TIME_TO_SHRINK
 
         def may_go_on() -> bool:
-            is_stopped = self.link.is_lost or ready.reference.link.is_lost or self._is_satisfied
-            return search.cases < examples and time.monotonic() < deadline and not is_stopped
+            is_stopped = self.link.is_lost or ready.reference.link.is_lost
+            has_room = search.cases < examples and self._findings_left > 0
+            return has_room and time.monotonic() < deadline and not is_stopped
 
         try:
             await search.run(plan, bases, may_go_on, self._tick)
@@ -114,7 +116,8 @@ class Campaign:
         if not self._rig.reference.link.runs_alone:
             cause.reference = await self._rig.reference.play_fresh(cause.shown.trial.case)
         if cause in self._causes():
-            self._is_satisfied |= self.stop_at_first(self._finding(cause, self.keep))
+            self._findings_left -= 1
+            self._finding(cause, self.keep)  # Saved now, in case the run is killed.
 
     @property
     def cases(self) -> int:
@@ -128,7 +131,8 @@ class Campaign:
             causes += [
                 cause
                 for cause in alike
-                if not any(other.essentials < cause.essentials for other in standing)
+                if cause.shown.rule.code in self._codes
+                and not any(other.essentials < cause.essentials for other in standing)
             ]
         return causes
 
@@ -163,6 +167,7 @@ class Campaign:
 
     def _our_bug(self, shown: Sighting) -> Finding:
         assert self._rig is not None
+        fixture = f"--fixture {self.link.surface.era} --transport {self.target.transport}"
         name = "reference." + cause_name(shown.rule, shown.breach, shown.exchange)
         found = finding_of(shown.rule, shown.breach, name, (self._rig.reference, shown.trial), None)
         return replace(
@@ -171,7 +176,7 @@ class Campaign:
             requirements=[],
             title="Our own reference broke this rule, which is a bug in mcp-lockstep",
             fix="Please report it to mcp-lockstep. It says nothing about your server.",
-            reproduce=found.reproduce.replace(" replay ", " replay --fixture dual ", 1),
+            reproduce=f"mcp-lockstep replay {fixture} --case {shown.trial.case.packed()}",
         )
 
 

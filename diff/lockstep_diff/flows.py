@@ -41,7 +41,10 @@ def _using(base: Base, **uses: str) -> Base:
 
 
 def warm_flows(surface: Surface, bases: Bases) -> list[Recipe]:
-    makers = (_carried, _pairs, _repeated_ids, _overlapping, _cancellations, _pages)
+    makers = (
+        *(_carried, _pairs, _between_lists, _repeated_ids),
+        *(_overlapping, _cancellations, _pages, _talkative),
+    )
     flows = [list(make(surface, bases)) for make in makers]
     if not surface.speaks_legacy:
         flows += [list(_subscriptions(bases)), list(_round_trips(bases)), list(_tasks(bases))]
@@ -69,6 +72,23 @@ def _pairs(_: Surface, bases: Bases) -> Iterator[Recipe]:
     """Each plain request straight after each other one."""
     for first in bases.core:
         yield _flow("pairs", *(base for second in bases.core for base in (first, second)))
+
+
+def _lists(bases: Bases) -> list[Base]:
+    return [base for base in bases.core if base.method in facts.LIST_MEMBERS]
+
+
+def _between_lists(_: Surface, bases: Bases) -> Iterator[Recipe]:
+    for between in bases.core:
+        yield _flow("lists", *(base for each in _lists(bases) for base in (each, between, each)))
+
+
+def _talkative(surface: Surface, bases: Bases) -> Iterator[Recipe]:
+    """Tools that send progress or logs are often slow, so they get only the likeliest values."""
+    for base in bases.talkative[:2]:
+        for name, most in (("progress-integer", 6), ("progress-string", 6), ("log-level", 8)):
+            for value in _BY_NAME[name].values[:most] if _BY_NAME[name].suits(surface) else ():
+                yield _flow("notifications", Move(base, (edit(name, value),)), bases.core[0])
 
 
 def _repeated_ids(surface: Surface, bases: Bases) -> Iterator[Recipe]:
@@ -167,7 +187,9 @@ def cold_flows(surface: Surface, bases: Bases) -> list[Recipe]:
         *(Move(Base(facts.CANCELLED, {"requestId": MADE_UP})), *rest[1:]),
     ]
     handshakes = [_handshake(v) for v in (facts.LEGACY_VERSION, "2024-11-05", facts.MODERN_VERSION)]
+    harmless = [base for base in bases.core if base.method != "tools/call"]
     return interleaved(
+        [_flow("lists", *harmless, *_lists(bases), is_cold=True)],
         [_flow("cold start", first, *rest, is_cold=True) for first in firsts],
         [
             _flow("mixed eras", *before, handshake, anchor, is_cold=True)

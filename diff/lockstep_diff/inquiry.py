@@ -41,12 +41,13 @@ class Inquiry:
     def sightings(
         self, recipe: Recipe, trial: Trial, judgements: Sequence[Judgement] | None = None
     ) -> list[Sighting]:
-        return [
+        found = [
             Sighting(recipe, trial, place, judgement, rule, breach)
             for place, judgement in enumerate(judgements or self._side.judged(trial))
             for rule, breach in judgement.broken
-            if rule.code in self._codes
         ]
+        # A wrong answer may shrink to a case for which another rule takes the blame.
+        return [each for each in found if each.rule.code in self._codes or each.is_wrong_answer]
 
     def is_inherent(self, sighting: Sighting) -> bool:
         return sighting.sign in self.inherent.get(sighting.move.base, ())
@@ -155,6 +156,8 @@ class Inquiry:
 
     async def _confirm(self, cause: Cause, first: Sighting, past: Sequence[Recipe]) -> None:
         side = self._side
+        if cause.shown.rule.code not in self._codes and not cause.needs_past:
+            return
 
         async def fresh(recipe: Recipe) -> Sighting | None:
             if cause.is_lasting and not side.is_stdio:

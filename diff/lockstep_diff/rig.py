@@ -12,6 +12,7 @@ from lockstep_checker.spec import facts
 from lockstep_checker.survey import UnreachableError, survey
 from lockstep_checker.target import HttpTarget, Target, TargetError
 from lockstep_checker.wire.address import Address
+from lockstep_checker.wire.footprint import Footprint
 from lockstep_diff.reference import memory_target, mirror
 from lockstep_diff.side import Side
 
@@ -51,7 +52,9 @@ async def rig(link: Link, reference: Target | None = None) -> AsyncIterator[Rig]
         raise TargetError("the reference and the target must use the same transport")
     async with contextlib.AsyncExitStack() as stack:
         await stack.enter_async_context(link)
+        link.footprint = Footprint()
         client = await _surveyed(link)
+        link.footprint = None  # From here on, answers are let go of once they are judged.
         surface = link.surface
         settings = replace(link.settings, revision=surface.revision)
         if reference is None:

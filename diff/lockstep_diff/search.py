@@ -158,14 +158,21 @@ class Search:
     def _ripens_at(self, pair: _Pair) -> float:
         return pair.trial.exchanges[-1].started + min(self._target.link.patience, 1.0)
 
-    def _examine(self, pair: _Pair) -> list[Sighting]:
-        """Gives the breaches that the plain request does not show too."""
+    def _examine(self, pair: _Pair) -> None:
         inquiry, judgements = self._inquiry, self._target.judged(pair.trial)
         if self._comparison.note(pair.recipe, pair.trial, judgements, pair.theirs):
             self._blame_reference(pair)
-        if not any(judgement.broken for judgement in judgements):
-            return []
-        found = inquiry.sightings(pair.recipe, pair.trial, judgements)
+        else:
+            pair.theirs.shed()
+        waiting = len(self._new) + len(self._failed_packs)
+        if any(judgement.broken for judgement in judgements):
+            self._sort(inquiry.sightings(pair.recipe, pair.trial, judgements), pair)
+        if waiting == len(self._new) + len(self._failed_packs):
+            pair.trial.shed()
+
+    def _sort(self, found: list[Sighting], pair: _Pair) -> None:
+        """Count what is known, and keep the rest for the end of the round."""
+        inquiry = self._inquiry
         own = [sighting for sighting in found if not inquiry.is_inherent(sighting)]
         edits = pair.recipe.edits
         if own and len(edits) > 2 and not pair.recipe.flow:
@@ -174,7 +181,6 @@ class Search:
         elif own and edits and edits[0].mutation.slot and not pair.recipe.flow:
             self._brakes.unpack(edits[0])
         self._new += [(each, pair.number) for each in found if not self._count(each)]
-        return own
 
     def _blame_reference(self, pair: _Pair) -> None:
         for place, judgement in enumerate(self._reference.judged(pair.theirs)):

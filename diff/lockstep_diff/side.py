@@ -12,6 +12,8 @@ from lockstep_checker.wire.exchange import Ending, Exchange, Sent
 from lockstep_diff.case import Case
 
 _TIME_FOR_STRAGGLERS = 0.02
+_MOST_EARLIER = 40
+_LARGE = 32 * 1024
 _LEAST_STALL = {"http": 0.5, "stdio": 1.0}
 
 
@@ -32,6 +34,13 @@ class Trial:
             for e in self.exchanges
         )
 
+    def shed(self) -> None:
+        """Let go of large answers, since a stdio conversation remembers its exchanges."""
+        for exchange in self.exchanges:
+            if exchange.size > _LARGE and exchange.response is not None:
+                exchange.response = {"id": exchange.response.get("id")}
+                exchange.frames, exchange.result = [], None
+
     @property
     def is_sent(self) -> bool:
         return bool(self.exchanges) and self.exchanges[0].ending is not Ending.UNSENT
@@ -44,6 +53,8 @@ class Side:
         self.is_stdio = link.surface.transport != "http"
 
     def judged(self, trial: Trial) -> list[Judgement]:
+        for place, exchange in enumerate(trial.exchanges):
+            exchange.request.earlier = trial.exchanges[:place][-_MOST_EARLIER:]
         return [self.judge.judge(exchange) for exchange in trial.exchanges]
 
     @property

@@ -19,7 +19,8 @@ _LETTERS = "abcxyzABZ"
 def texts() -> st.SearchStrategy[str]:
     """Any Unicode text, often made of pieces that programs mishandle. No lone surrogates."""
     pieces = [text for text in TEXTS if len(text) < 300 and _is_unicode(text)]
-    return st.text() | st.lists(st.sampled_from(pieces), min_size=1, max_size=3).map("".join)
+    any_text = st.text(st.characters(exclude_categories=["Cs"]))
+    return any_text | st.lists(st.sampled_from(pieces), min_size=1, max_size=3).map("".join)
 
 
 def _is_unicode(text: str) -> bool:

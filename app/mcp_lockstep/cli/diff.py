@@ -42,6 +42,9 @@ def _shard(_context: click.Context, _option: click.Parameter, text: str) -> tupl
     metavar="SECONDS",
     help="Search for this long.  [default: 20, unless --examples is given]",
 )
+@click.option(
+    "--max-findings", type=click.IntRange(1), metavar="N", help="Stop once N are confirmed."
+)
 @click.option("--seed", type=int, metavar="N", help="For the random cases.  [default: a new one]")
 @click.option(
     "--corpus",
@@ -70,6 +73,7 @@ def diff(
     gate: Gate,
     examples: int | None,
     seconds: float | None,
+    max_findings: int | None,
     seed: int | None,
     corpus: Path | None,
     jobs: int,
@@ -88,7 +92,8 @@ def diff(
     from mcp_lockstep.differential import Job, diff_report
 
     reference = _reference(reference_stdio, reference_http, reference_header)
-    budget = Budget(examples, seconds, secrets.randbelow(10**9) if seed is None else seed, shard)
+    seed = secrets.randbelow(10**9) if seed is None else seed
+    budget = Budget(examples, seconds, seed, shard, max_findings)
     job = Job(target, settings, gate.rules(), budget, reference, str(corpus) if corpus else None)
     started = time.monotonic()
     with progress_line(f"Starting {target.label}") as show:

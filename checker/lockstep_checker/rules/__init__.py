@@ -59,6 +59,7 @@ MODULES = (
     "auth_users",
     "auth_state",
     "validity",
+    "consistency",
 )
 
 RULES: tuple[Rule, ...] = tuple(

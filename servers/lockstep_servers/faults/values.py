@@ -258,6 +258,14 @@ DECLARATIONS = (
         trips="resource-not-found",
     ),
     hidden_fault(
+        "prompt-read-as-latin-1",
+        "Reads the body of prompts/get as Latin-1.",
+        on_bytes(lambda _, raw: raw.decode("latin-1").encode() if b"prompts/get" in raw else raw),
+        breaks="rpc.utf8",
+        trips="utf8-misread",
+        transports="stdio",
+    ),
+    hidden_fault(
         "traced-result-untyped",
         "Rebuilds the result of a traced resources/list, and forgets its resultType.",
         on_result(

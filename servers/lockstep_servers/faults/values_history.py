@@ -30,6 +30,11 @@ def _lose_hints(call: Call, result: Json) -> None:
         del result["ttlMs"]
 
 
+def _lose_prompts(call: Call, result: Json) -> None:
+    if call.state.get("previous") == "completion/complete":
+        del result["prompts"][1:]
+
+
 def _fail_once(call: Call) -> None:
     if call.server.state.pop("is_upset", False):
         raise RpcError(INTERNAL_ERROR, "Internal error")
@@ -64,6 +69,14 @@ DECLARATIONS = (
         on_result(_lose_hints, "prompts/list"),
         breaks="cache.hints-on-lists",
         trips="MCP005",
+    ),
+    hidden_fault(
+        "completion-filters-prompts",
+        "Filters its list of prompts in place for a completion, so the next list is short.",
+        _REMEMBERS_METHOD,
+        on_result(_lose_prompts, "prompts/list"),
+        breaks="prompts.list-invariant",
+        trips="list-changed-by-request",
     ),
     hidden_fault(
         "answered-id-still-taken",
