@@ -33,8 +33,10 @@ class Bases:
     """Requests that were answered with input_required, each with that result."""
     tasks: list[Base] = field(default_factory=list)
     """Calls that made a task."""
+    calls: list[Base] = field(default_factory=list)
+    """Every call that was answered, with all the capabilities that we can declare."""
     talkative: list[Base] = field(default_factory=list)
-    """Calls that sent progress, or some other message."""
+    """Calls that sent progress or logs."""
 
 
 async def find_bases(client: Client, tools: Container[str] | None = None) -> Bases:
@@ -49,7 +51,7 @@ async def find_bases(client: Client, tools: Container[str] | None = None) -> Bas
         (bases.core if is_first and has_succeeded(read) else bases.others).append(base)
     for base in _learnt(surface, reads=client.link.settings.reads):
         served = (await client.call(base.method, base.params)).is_served
-        (bases.core if served and base.method != "resources/read" else bases.others).append(base)
+        (bases.core if served else bases.others).append(base)
     await _add_tools(client, bases, tools)
     bases.core += _unserved(surface)
     bases.others += _rare(surface)
@@ -74,9 +76,9 @@ def _learnt(surface: Surface, *, reads: bool) -> Iterator[Base]:
     name, argument = next(named, (MADE_UP, "argument"))
     ref = {"type": "ref/prompt", "name": name}
     yield Base("completion/complete", {"ref": ref, "argument": {"name": argument, "value": ""}})
-    for template in list(surface.templates)[:2] if reads else ():
-        if not is_addressable(template):
-            yield Base("resources/read", {"uri": _VARIABLE.sub(_filled, template)})
+    usable = [template for template in surface.templates if not is_addressable(template)]
+    for template in usable[:1] if reads else ():
+        yield Base("resources/read", {"uri": _VARIABLE.sub(_filled, template)})
 
 
 def _filled(variable: re.Match[str]) -> str:
@@ -103,6 +105,8 @@ def _rare(surface: Surface) -> Iterator[Base]:
     if not surface.speaks_legacy:
         yield Base("ping")
         yield Base("resources/subscribe", {"uri": uri})
+        yield Base("tasks/list", {}, _WITH_TASKS)
+        yield Base("tasks/get", {"taskId": MADE_UP})
         yield Base("tasks/get", {"taskId": MADE_UP}, _WITH_TASKS)
         yield Base("tasks/cancel", {"taskId": MADE_UP}, _WITH_TASKS)
         yield Base("tasks/update", {"taskId": MADE_UP, "inputResponses": {}}, _WITH_TASKS)
@@ -124,6 +128,7 @@ async def _add_tools(client: Client, bases: Bases, wanted: Container[str] | None
         answer = await _call_briefly(client, able)
         if answer.response is None or _holds_secret(client, plain):
             continue
+        bases.calls.append(able)
         if answer.others:
             bases.talkative.append(plain)
         if is_interim(answer):
@@ -144,6 +149,8 @@ def _dullness(tool: Json) -> tuple[bool, bool]:
 
 async def _call_briefly(client: Client, base: Base) -> Exchange:
     draft = client.draft(base.method, base.params, base.capabilities)
+    if client.surface.declares("logging") and not client.is_legacy:
+        draft = draft.with_meta(facts.LOG_LEVEL_KEY, "debug")
     exchange = await client.begin(draft.with_meta("progressToken", f"call-{draft.message['id']}"))
     await exchange.until(exchange.is_over, client.link.patience)
     if exchange.response is None:

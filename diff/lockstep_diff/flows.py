@@ -22,6 +22,11 @@ _BY_NAME = {mutation.name: mutation for mutation in MUTATIONS}
 _TAMPERINGS = ("last letter", "shorter", "middle letter", "empty", "longer", "upper case")
 _MOST_TOOLS = 6
 _BURST = 12
+_TOOL_NEWS = {"toolsListChanged": True}
+_PARTIAL_CAPABILITIES: tuple[Json, ...] = (
+    {"elicitation": {"url": {}}, "roots": {}},
+    {"elicitation": {}, "sampling": {}},
+)
 
 
 def edit(name: str, value: Any = ABSENT) -> Edit:
@@ -43,11 +48,15 @@ def _using(base: Base, **uses: str) -> Base:
 def warm_flows(surface: Surface, bases: Bases) -> list[Recipe]:
     makers = (
         *(_carried, _pairs, _between_lists, _repeated_ids),
-        *(_overlapping, _cancellations, _pages, _talkative),
+        *(_overlapping, _cancellations, _pages, _each_tool, _talkative),
     )
     flows = [list(make(surface, bases)) for make in makers]
     if not surface.speaks_legacy:
-        flows += [list(_subscriptions(bases)), list(_round_trips(bases)), list(_tasks(bases))]
+        flows += [
+            list(_subscriptions(bases)),
+            list(_round_trips(bases)),
+            list(_tasks(surface, bases)),
+        ]
     return interleaved(*flows)
 
 
@@ -81,6 +90,14 @@ def _lists(bases: Bases) -> list[Base]:
 def _between_lists(_: Surface, bases: Bases) -> Iterator[Recipe]:
     for between in bases.core:
         yield _flow("lists", *(base for each in _lists(bases) for base in (each, between, each)))
+
+
+def _each_tool(surface: Surface, bases: Bases) -> Iterator[Recipe]:
+    """With every capability and a wish to hear everything, and then with neither."""
+    listens = [] if surface.speaks_legacy else [Base(facts.LISTEN, {"notifications": _TOOL_NEWS})]
+    curious = (edit("progress-string"), *([] if surface.speaks_legacy else [edit("log-level")]))
+    for able in bases.calls:
+        yield _flow("tool", *listens, Move(able, curious), replace(able, capabilities={}))
 
 
 def _talkative(surface: Surface, bases: Bases) -> Iterator[Recipe]:
@@ -142,12 +159,11 @@ def _subscriptions(bases: Bases) -> Iterator[Recipe]:
     listen = next(base for base in bases.core if base.method == facts.LISTEN)
     yield _flow("subscription", listen, *bases.core)
     yield _flow("subscription", listen, Move(listen, (edit("filter", {}),)), bases.core[0])
-    for base in bases.others:
-        if base.method == "tools/call":
-            yield _flow("subscription", listen, base, bases.core[0])
 
 
 def _round_trips(bases: Bases) -> Iterator[Recipe]:
+    for base, _ in bases.interim:
+        yield _flow("round trip", *(replace(base, capabilities=c) for c in _PARTIAL_CAPABILITIES))
     for base, result in bases.interim[:_MOST_TOOLS]:
         uses = {"inputResponses": "inputResponses"} if "inputRequests" in result else {}
         state = {"requestState": "requestState"} if "requestState" in result else {}
@@ -165,13 +181,15 @@ def _round_trips(bases: Bases) -> Iterator[Recipe]:
             yield _flow("round trip", base, _using(other, **uses, **state))
 
 
-def _tasks(bases: Bases) -> Iterator[Recipe]:
+def _tasks(surface: Surface, bases: Bases) -> Iterator[Recipe]:
     for base in bases.tasks[:_MOST_TOOLS]:
         get = _using(Base("tasks/get", {}, base.capabilities), taskId="taskId")
         cancel = replace(get, method="tasks/cancel")
         update = replace(get, method="tasks/update", params={**get.params, "inputResponses": {}})
         yield _flow("task", base, get, update, get, cancel, get, cancel)
         yield _flow("task", base, replace(get, capabilities=FULL_CAPABILITIES), cancel)
+        if surface.transport == "http":
+            yield _flow("task", base, Move(get, (edit("name-header-wrong"),)), cancel)
         for miss in _TAMPERINGS:
             yield _flow("task", base, _using(get, taskId=f"taskId:{miss}"), cancel)
 

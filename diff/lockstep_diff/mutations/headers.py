@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from lockstep_checker.arguments import WORD
 from lockstep_checker.draft import Draft
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.facts import JSON_TYPE, SSE_TYPE
@@ -24,13 +25,13 @@ def _raw(text: str) -> str:
     return text.encode(errors="surrogatepass").decode("latin-1")
 
 
-def _changing(prefix: str) -> Setter:
-    """Changes the value of the first header whose name starts so."""
+def _changing(prefix: str, place: int = 0) -> Setter:
+    """Changes the value of one of the headers whose names start so."""
 
     def put(draft: Draft, change: Change) -> Draft:
-        for name, value in draft.render().headers:
-            if name.startswith(prefix):
-                return draft.with_header(name, change(decode_header_value(value) or ""))
+        found = [pair for pair in draft.render().headers if pair[0].startswith(prefix)]
+        for name, value in found[place : place + 1]:
+            return draft.with_header(name, change(decode_header_value(value) or ""))
         return draft
 
     return put
@@ -63,6 +64,16 @@ _ENCODINGS: dict[str, Change] = {
     "no digits": lambda _: "=?base64??=",
 }
 _LATIN = "\xe9"
+# For the mirrored arguments after the first, which are often numbers and flags.
+_SCALARS: dict[str, Change] = {
+    "another": lambda text: {"true": "false", "false": "true"}.get(text, text + "1"),
+    "absent": lambda _: ABSENT,
+    "with a point": lambda text: text + ".0",
+    "with a fraction": lambda text: text + ".5",
+    "with a letter": lambda text: text + "x",
+    "capitalised": str.capitalize,
+    "in Base64": to_sentinel,
+}
 
 
 def _each_mcp_header(change: Callable[[str, str], tuple[str, str]]) -> Callable[[Draft], Draft]:
@@ -147,6 +158,16 @@ def _mirror(name: str, prefix: str, on: tuple[str, ...] = ()) -> list[Mutation]:
     return made
 
 
+def _raw_name(draft: Draft, text: str) -> Draft:
+    """A name whose header holds the same characters, with no encoding."""
+    key = facts.NAMED_BY.get(str(draft.message.get("method")), "name")
+    name = str(dig(draft.message, "params", key))
+    if not name.isascii() or (MADE_UP not in name and WORD not in name):
+        return draft
+    name = name.replace(MADE_UP, MADE_UP + text) if MADE_UP in name else name.replace(WORD, text)
+    return draft.with_param(key, name).with_header(facts.NAME_HEADER, name)
+
+
 def _raw_argument(draft: Draft, text: str) -> Draft:
     """A mirrored argument whose header holds the same characters, with no encoding."""
     tool = draft.surface.tools.get(str(dig(draft.message, "params", "name")), {})
@@ -161,7 +182,7 @@ MUTATIONS = (
     Mutation(
         "version-header-other",
         _header(facts.VERSION_HEADER),
-        ["2099-01-01", *facts.LEGACY_VERSIONS, "2026-07-29", "2026-7-28", facts.MODERN_VERSION],
+        ["2099-01-01", *facts.LEGACY_VERSIONS, "1900-01-01", "2026-07-29", facts.MODERN_VERSION],
         only=_HTTP,
     ),
     *_mirror("method-header", facts.METHOD_HEADER),
@@ -180,12 +201,30 @@ MUTATIONS = (
         on=_CALL,
         only=_MODERN,
     ),
+    *(
+        choice(
+            f"param-header-{place + 1}",
+            _SCALARS,
+            _changing(facts.PARAM_HEADER_PREFIX, place),
+            on=_CALL,
+            only=_MODERN,
+            is_last=True,
+        )
+        for place in (1, 2)
+    ),
+    Mutation(
+        "name-header-raw",
+        _raw_name,
+        [_LATIN, "\x85", "\xa0a"],
+        on=tuple(facts.NAMED_BY),
+        only=_MODERN,
+    ),
     choice("header-style", _STYLES, slot="style", only=_HTTP, is_last=True),
     choice("header-other", _OTHERS, lambda d, pair: d.with_header(*pair), slot="other", only=_HTTP),
     Mutation("accept", _header("Accept"), _ACCEPTS, slot="accept", only=_HTTP),
     Mutation("content-type", _header("Content-Type"), _CONTENT_TYPES, slot="type", only=_HTTP),
     Mutation("origin", _header("Origin"), _ORIGINS, only=_HTTP),
-    Mutation("session-header", _header(facts.SESSION_HEADER), [ABSENT, MADE_UP], only=_LEGACY),
+    Mutation("session-header", _header(facts.SESSION_HEADER), [MADE_UP, ""], only=_LEGACY),
     # DELETE would end a legacy session that other cases go on using.
     Mutation("verb", Draft.as_bodiless, ["GET", "PUT", "OPTIONS"], on=("tools/list",), only=_HTTP),
     Mutation("verb-delete", Draft.as_bodiless, ["DELETE"], on=("tools/list",), only=_MODERN),

@@ -29,11 +29,26 @@ _CALL, _GET, _READ = ("tools/call",), ("prompts/get",), ("resources/read",)
 _COMPLETE, _LISTEN = ("completion/complete",), (facts.LISTEN,)
 _CURSORS = [f"!{MADE_UP}!", "", "0", "-1", "MA==", "LTE=", "e30=", "bnVsbA==", "=", "9" * 30]
 _URI_ENDINGS = [
-    *("://a/b", ":a", ":", ":///a", "://a:8080/b", "://a:99999/", "://[2001:db8::1]/a", "://A/B"),
+    *(
+        "://a/b",
+        " is no URI",
+        ":a",
+        ":",
+        ":///a",
+        "://a:8080/b",
+        "://a:99999/",
+        "://[2001:db8::1]/a",
+        "://A/B",
+    ),
     *("://u@a/", "://a/b?c=d&e#f", "://a/%20", "://a/%2F", "://a/%00", "://a/%C3%A9", "://a/%FF"),
     *("://a/%25", "://a/b/", "://a//b", "://a/./b", "+v1.x://a", "://a/~!$&'()*+,;=", "://a#"),
     *("://a/" + "x" * 300, "://a/" + "x" * 2100, "://a/%", "://a/%zz", "://a/b c", "://a/é"),
-    *("://a/{b}", "://[", " is no URI", "://a/\n", "://a/\\", "://a/😀"),
+    *("://a/{b}", "://[", "://a/\n", "://a/\\", "://a/😀"),
+]
+_REFERENCES = [
+    *({"type": "ref/prompt", "name": name} for name in (MADE_UP, *MEMBER_NAMES[:2], "")),
+    {"type": "ref/resource", "uri": f"{MADE_UP}://{{a}}"},
+    {"type": "ref/tool", "name": MADE_UP},
 ]
 _FILTERS = [
     {"toolsListChanged": True, "resourcesListChanged": False},
@@ -167,6 +182,7 @@ MUTATIONS = (
         on=_COMPLETE,
         domain="text",
     ),
+    Mutation("completion-ref", at("params", "ref"), _REFERENCES, on=_COMPLETE),
     Mutation("completion-argument", at("params", "argument", "name"), FEW_TEXTS[:16], on=_COMPLETE),
     Mutation(
         "completion-context",
