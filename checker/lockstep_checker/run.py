@@ -46,6 +46,12 @@ class Run:
             self.draft(method) for method in methods if self.surface.serves(method)
         ] + self.named()
 
+    def each_method(self) -> list[Draft]:
+        """As `each_plain`, with a subscription, which servers tend to route by itself."""
+        wanted = {} if self.client.is_legacy else self.surface.announcements
+        listens = [self.draft(facts.LISTEN, {"notifications": wanted})] if wanted else []
+        return self.each_plain() + listens
+
     def fresh(self, *, legacy: bool | None = None, credentials: Headers | None = None) -> Client:
         """A new process or new connections. On stdio each costs a start of the server."""
         client = connect(self.link, legacy=legacy, credentials=credentials)

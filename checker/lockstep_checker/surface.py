@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -52,6 +53,8 @@ class Surface:
     """The gist of each plain request that got a result."""
     reads: list[Exchange] = field(default_factory=list)
     """The resources and prompts that were fetched."""
+    openers: list[Exchange] = field(default_factory=list)
+    """Over HTTP, what went before discovery: a list with no capabilities, then a valid one."""
     discover: Exchange | None = None
     handshake: Exchange | None = None
     relapse: Exchange | None = None
@@ -70,6 +73,11 @@ class Surface:
     def speaks_legacy(self) -> bool:
         """Whether the run goes through a legacy session."""
         return self.era == "legacy" or self.revision == facts.LEGACY_VERSION
+
+    @property
+    def unserved_version(self) -> str:
+        dates = (f"{year}-01-01" for year in itertools.count(2099))
+        return next(date for date in dates if date not in self.versions)
 
     def listed(self, method: str) -> dict[str, Json]:
         return self.listings[method].by_name if method in self.listings else {}

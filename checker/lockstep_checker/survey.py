@@ -7,7 +7,7 @@ from lockstep_checker.client import Client, connect
 from lockstep_checker.link import Link
 from lockstep_checker.listing import fetch_listing
 from lockstep_checker.spec import facts
-from lockstep_checker.wire.codec import Json, as_object, objects_in
+from lockstep_checker.wire.codec import ABSENT, Json, as_object, objects_in
 from lockstep_checker.wire.exchange import Ending, Exchange
 from lockstep_checker.wire.guard import MADE_UP
 from lockstep_checker.wire.old_sse import OPENING, announced_endpoint
@@ -88,6 +88,8 @@ def _never_ran(first: Exchange) -> bool:
 
 async def _knock_http(link: Link) -> tuple[Client, Client]:
     surface = link.surface
+    if surface.revision == facts.MODERN_VERSION:
+        await _open_unannounced(link)
     for _ in range(_MOST_REDIRECTS + 1):
         modern = connect(link, legacy=False)
         surface.discover = await modern.call(facts.DISCOVER)
@@ -106,6 +108,20 @@ async def _knock_http(link: Link) -> tuple[Client, Client]:
             legacy = connect(link, legacy=True)
             surface.handshake = await legacy.open()
     return modern, legacy
+
+
+async def _open_unannounced(link: Link) -> None:
+    """An HTTP server cannot be started afresh, so this is the only look at one with no history."""
+    client = connect(link, legacy=False)
+    client.is_recorded = False
+    valid = client.draft("tools/list")
+    for draft in (valid.with_meta(facts.CAPABILITIES_KEY, ABSENT), valid):
+        opener = await client.begin(draft)
+        await opener.until(opener.has_ended, link.patience)
+        if opener.response is None:
+            break
+        link.surface.openers.append(opener)
+    await client.close()
 
 
 def _follow_redirect(link: Link, first: Exchange) -> bool:
@@ -192,10 +208,11 @@ async def _note_offerings(client: Client) -> None:
 
 
 def _varied(items: Iterable[Json]) -> list[Json]:
-    """A few small items, of as many media types as there are."""
+    """A few small items, from both ends of the list and of as many media types as there are."""
     small = [i for i in items if not (isinstance(i.get("size"), int) and i["size"] > 2**20)]
     firsts = list({str(item.get("mimeType")): item for item in reversed(small)}.values())
-    return [*firsts, *(i for i in small[:MOST_READS] if i not in firsts)][:MOST_READS]
+    ends = small if len(small) <= MOST_READS else [small[-1], *small[:MOST_READS]]
+    return [*firsts, *(i for i in ends if i not in firsts)][:MOST_READS]
 
 
 def required_arguments(prompt: Json) -> list[str]:

@@ -25,6 +25,7 @@ from lockstep_servers.declaration import Declaration
 # Imported only when a fixture's name has a `+`.
 MODULES = (
     "variants",
+    "variants_changing",
     "auth",
     "faults.migration",
     "faults.auth_metadata",
@@ -54,6 +55,7 @@ MODULES = (
     "faults.input_requests",
     "faults.retries",
     "faults.awkward_tools",
+    "faults.narrow",
     "faults.values",
     "faults.values_http",
     "faults.values_history",

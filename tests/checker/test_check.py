@@ -128,3 +128,9 @@ def test_a_long_report_reaches_a_slow_pipe_whole():
         document = first + process.stdout.readall()
     assert len(document) > 2**16
     assert json.loads(document)["verdict"] == "not-ready"
+
+
+def test_a_server_with_no_discovery_need_not_have_every_feature():
+    _, report = check("modern+no-discover+no-tools", "stdio")
+    assert codes(report) == ["MCP001"]
+    assert "MCP105" not in codes(report, "warning")

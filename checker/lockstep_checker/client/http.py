@@ -77,7 +77,10 @@ class HttpClient(Client):
 
     async def _await_answer(self, exchange: Exchange) -> None:
         timeout = self._timeout()
-        if not await exchange.until(exchange.is_settled, timeout):
+        is_prompt = await exchange.until(exchange.is_settled, timeout / 4)
+        if not is_prompt and exchange.status is None and exchange.request.method != "tools/call":
+            self.link.reuse.suspend()
+        if not is_prompt and not await exchange.until(exchange.is_settled, timeout * 3 / 4):
             self._channel.drop(exchange)
             self._time_out(exchange, Ending.SILENT)
         elif exchange.response is None and exchange.ending is not Ending.OPEN:
@@ -130,6 +133,7 @@ class HttpClient(Client):
             elif not await link.relaunch():
                 return self._lose(failed)
             failed.end(Ending.UNSENT, "it was sent again")
+            link.reuse.suspend()
             await self._rejoin()
             again = await self._send_now(message)
             if again.has_answer() or again.ending is Ending.DONE or await self._is_alive():
@@ -174,7 +178,8 @@ class HttpClient(Client):
         self._channel.drop(exchange)
 
     async def drain(self, longest: float | None = None) -> None:
-        wait = min(longest or self.link.patience, self.link.patience)
+        wait = max(self.link.patience, self.link.settings.timeout / 4)
+        wait = wait if longest is None else min(longest, self.link.patience)
         while self._lingering:
             exchange = self._lingering.popleft()
             left = exchange.started + exchange.seconds + wait - time.monotonic()

@@ -16,6 +16,8 @@ from lockstep_checker.wire.stdio import StdioChannel
 
 _LEAST_WAIT = 0.002
 _SLOW_ENOUGH_TO_OVERLAP = 0.03
+_SLOW_AT_TIMES = 0.5
+_AMPLE_GRACE = 0.25
 _MOST_OVERLAPPING = 8
 
 
@@ -29,6 +31,8 @@ class StdioClient(Client):
         self._overlapping: set[asyncio.Task[Exchange]] = set()
         self._silent: deque[Exchange] = deque(maxlen=256)
         self._is_modern = self._in_doubt = False
+        self._may_answer_cancellations = True
+        """While it may, they are fenced, so that such an answer is not taken for another's."""
 
     async def open(self, capabilities: dict[str, object] | None = None) -> Exchange | None:
         async with self._turn:
@@ -88,7 +92,8 @@ class StdioClient(Client):
 
     def _may_overlap(self, request: Request) -> bool:
         """Only where it saves time, and nothing that comes back could be another's."""
-        if not _SLOW_ENOUGH_TO_OVERLAP < self.link.fastest < float("inf") or not self._has_heard:
+        is_slow = _SLOW_ENOUGH_TO_OVERLAP < self.link.fastest < float("inf")
+        if not (is_slow or self.link.slowest > _SLOW_AT_TIMES) or not self._has_heard:
             return False
         return (
             self._channel is not None
@@ -108,14 +113,24 @@ class StdioClient(Client):
         return await self._await_answer(self._write(self._exchange(message)), hasty=False)
 
     async def _notify(self, message: Draft) -> None:
-        if self._channel is not None and not self._channel.gone.is_set():
+        if self._channel is None or self._channel.gone.is_set():
+            return
+        if message.message.get("method") == "notifications/initialized":
+            # Many servers answer it, and that answer must not pass for the next request's.
+            self._channel.begin(notice := self._exchange(message))
+            notice.end(Ending.SILENT)
+        else:
             self._channel.pipe.write(message.render().body + b"\n")
 
     async def cancel(self, exchange: Exchange) -> None:
         exchange.abandoned = True
         if exchange.response is None and exchange.request.is_request:
             notice = self.draft(facts.CANCELLED, {"requestId": exchange.request.id})
-            await self._notify(notice.as_notification())
+            if exchange.request.is_listen and self._may_answer_cancellations:
+                sent = await self.send(notice.as_notification(), hasty=True)
+                self._may_answer_cancellations = sent.response is not None
+            else:
+                await self._notify(notice.as_notification())
 
     def _exchange(self, message: Draft | Sent) -> Exchange:
         return self._prepare(Request(rendered(message), self.surface, self.session, self._in_doubt))
@@ -155,6 +170,8 @@ class StdioClient(Client):
             self._has_heard = True
             # An error with no id can only be matched while its message is the latest.
             grace = max(_LEAST_WAIT, fence.seconds, 1.5 * self.link.lately_slowest)
+            # The message went out before the fence, so a long wait has mostly been sat out.
+            grace = max(min(grace, _AMPLE_GRACE), grace - fence.seconds)
             if is_patient:
                 grace = deadline - time.monotonic()
             if not await exchange.until(exchange.is_settled, min(grace, timeout)):

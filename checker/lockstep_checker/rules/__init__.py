@@ -20,6 +20,7 @@ MODULES = (
     "versioning",
     "meta",
     "statelessness",
+    "invariance",
     "stdio",
     "capabilities",
     "tools",

@@ -47,7 +47,7 @@ def fields_of(form: Json) -> Json:
     title="An elicitation uses a mode that the client did not declare",
     fix="Check `elicitation.form` or `elicitation.url`; an empty object means form only.",
     needs=NO_FORM,
-    unless=("MCP373",),
+    unless=("MCP373", "MCP149"),
     stage=Stage.CALLS,
     traffic=(ask_with_less,),
 )

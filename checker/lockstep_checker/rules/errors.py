@@ -5,7 +5,9 @@ from lockstep_checker.request import Request
 from lockstep_checker.rule import ANY_ROW, ERRORS, Rule, Verdicts, watch
 from lockstep_checker.rules.headers import header_defects
 from lockstep_checker.spec import facts
+from lockstep_checker.wire.codec import dig
 from lockstep_checker.wire.exchange import Exchange
+from lockstep_checker.wire.guard import MADE_UP
 
 _JSON_RPC_CODES = (facts.PARSE_ERROR, *range(facts.INTERNAL_ERROR, facts.INVALID_REQUEST + 1))
 _RETIRED = (facts.LEGACY_NOT_FOUND, -32042)
@@ -50,12 +52,19 @@ invented_reserved_code = _forbidden(
 )
 
 
+def _is_for_nothing(request: Request) -> bool:
+    has_param_header = any(name.startswith("mcp-param-") for name in request.headers)
+    is_named = request.method in facts.ROUND_TRIP_METHODS and MADE_UP in str(request.name)
+    return is_named and not has_param_header and not request.oddities
+
+
 def _may_have_header_fault(request: Request) -> bool:
     if not request.is_http:
         return False
     if header_defects(request) or not isinstance(request.version, str):
         return True
-    if request.method in ("tools/call", *facts.TASK_METHODS):  # These have headers of their own.
+    # These have headers of their own, which a tool that does not exist cannot ask for.
+    if request.method in ("tools/call", *facts.TASK_METHODS) and not _is_for_nothing(request):
         return True
     return any(each.when(request) for each in LATITUDES)
 
@@ -93,4 +102,7 @@ def error_code_misused(exchange: Exchange) -> Verdicts:
     request = exchange.request
     if request.is_request and exchange.code in _MEANINGS:
         may_mean_it, why_not = _MEANINGS[exchange.code]
-        yield None if may_mean_it(request) else f"An error has code {exchange.code}, but {why_not}."
+        # A server may want a capability for every call, but then it says which.
+        is_bare = exchange.code == facts.MISSING_CAPABILITY and not dig(exchange.error, "data")
+        is_meant = may_mean_it(request) and not (is_bare and _is_for_nothing(request))
+        yield None if is_meant else f"An error has code {exchange.code}, but {why_not}."

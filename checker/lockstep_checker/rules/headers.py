@@ -62,16 +62,16 @@ def _has_invalid_characters(request: Request) -> bool:
 
 
 def _wrong_versions(run: Run) -> Iterator[Draft]:
-    for draft in run.each_plain():
-        yield draft.with_header(VERSION_HEADER, "2099-01-01")
+    for draft in run.each_method():
+        yield draft.with_header(VERSION_HEADER, run.surface.unserved_version)
     yield run.plain().with_header(VERSION_HEADER, facts.LEGACY_VERSION)
-    for version in ("2099-01-01", facts.LEGACY_VERSION):
+    for version in (run.surface.unserved_version, facts.LEGACY_VERSION):
         draft = run.plain().with_meta(facts.VERSION_KEY, version)
         yield draft.with_header(VERSION_HEADER, facts.MODERN_VERSION)
 
 
 def _wrong_methods(run: Run) -> Iterator[Draft]:
-    for draft in run.each_plain():
+    for draft in run.each_method():
         yield draft.with_header(METHOD_HEADER, "completion/complete")
     anchor = run.surface.anchor
     for near in (anchor.upper(), anchor[:-1], anchor + "s"):
@@ -143,7 +143,7 @@ version_header_required = _header_rule(
         lambda request: _lacks(VERSION_HEADER)(request) and request.method != "initialize",
         HEADER_REFUSAL,
         lambda run: (
-            [draft.with_header(VERSION_HEADER, ABSENT) for draft in run.each_plain()]
+            [draft.with_header(VERSION_HEADER, ABSENT) for draft in run.each_method()]
             if run.surface.era == "modern"
             else []
         ),
@@ -166,7 +166,7 @@ method_header_required = _header_rule(
         "A request with no Mcp-Method",
         lambda request: _lacks(METHOD_HEADER)(request) and request.method != "initialize",
         HEADER_REFUSAL,
-        lambda run: [draft.with_header(METHOD_HEADER, ABSENT) for draft in run.each_plain()],
+        lambda run: [draft.with_header(METHOD_HEADER, ABSENT) for draft in run.each_method()],
     ),
 )
 method_header_mismatch = _header_rule(
@@ -224,6 +224,7 @@ name_header_base64 = table(
     "header.name-base64",
     title="A Base64 Mcp-Name is not decoded",
     fix="Decode `=?base64?…?=` as UTF-8, then compare it with the body.",
+    yields_to=("MCP191",),
     rows=(
         Row(
             "A request whose Mcp-Name is its name in Base64",
@@ -242,7 +243,7 @@ sentinel_exact = table(
     fix="Decode only values that start with `=?base64?` in lower case and end with `?=`.",
     needs=NEEDS_READS,
     unless=("MCP012",),
-    yields_to=("MCP186",),
+    yields_to=("MCP186", "MCP191"),
     rows=(
         Row(
             "A request whose Mcp-Name matches only if a near miss of the Base64 form is decoded",

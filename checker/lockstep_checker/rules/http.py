@@ -1,6 +1,8 @@
 """Streamable HTTP: statuses, content types, streams, and what older clients may still send."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
 from urllib.parse import urlsplit
 
 from lockstep_checker.draft import Draft
@@ -10,6 +12,7 @@ from lockstep_checker.request import Kind, Request
 from lockstep_checker.rule import (
     ALWAYS,
     ANY_ROW,
+    ASIDES,
     BOTH,
     ERRORS,
     EXCHANGES,
@@ -25,10 +28,11 @@ from lockstep_checker.rules.meta import lacks_required_meta
 from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.facts import Era
-from lockstep_checker.wire.codec import show
+from lockstep_checker.wire.codec import same_id, show
 from lockstep_checker.wire.exchange import Exchange
 from lockstep_checker.wire.guard import MADE_UP
 
+FOREIGN_ORIGIN = "https://attacker.example"
 _MODERN_ONLY = "binds only a server that has no legacy side"
 _NO_STREAM = "the server answered with no event stream"
 
@@ -46,16 +50,19 @@ def _is_foreign_origin(request: Request) -> bool:
 
 
 def _foreign_origins(run: Run) -> Iterator[Draft]:
-    for draft in run.each_plain()[:2]:
-        yield draft.with_header("Origin", "https://attacker.example")
+    for draft in run.each_method():
+        yield draft.with_header("Origin", FOREIGN_ORIGIN)
+    for notification in islice(notifications(run), 2):
+        yield notification.with_header("Origin", FOREIGN_ORIGIN)
     for host in ("localhost.attacker.example", "127.0.0.1.attacker.example"):
         yield run.plain().with_header("Origin", f"http://{host}")
 
 
-origin_unchecked = table(
+@watch(
     "MCP160",
     "origin-unchecked",
     "http.origin-403",
+    on=EXCHANGES,
     title="A foreign Origin does not get HTTP 403",
     fix="Compare the whole Origin with a list of allowed ones, and answer 403 to any other.",
     eras=ALWAYS,
@@ -72,6 +79,10 @@ origin_unchecked = table(
         Row("A request with an Origin", lambda r: "origin" in r.headers and r.has_served_twin),
     ),
 )
+def origin_unchecked(exchange: Exchange) -> Verdicts:
+    request = exchange.request
+    if request.kind is Kind.NOTIFICATION and exchange.status == 202 and _is_foreign_origin(request):
+        yield "A notification from a foreign Origin, to a local server, got HTTP 202."
 
 
 @watch(
@@ -263,8 +274,22 @@ def _ignored_header_rule(code: str, name: str, requirement: str, header: str) ->
 session_id_not_ignored = _ignored_header_rule(
     "MCP171", "session-id-not-ignored", "http.session-id-ignored", facts.SESSION_HEADER
 )
-last_event_id_not_ignored = _ignored_header_rule(
-    "MCP172", "last-event-id-not-ignored", "http.last-event-id-ignored", "Last-Event-ID"
+
+
+def _replays(exchange: Exchange) -> Verdicts:
+    request = exchange.request
+    if request.header("last-event-id") is not None and request.surface.era == "modern":
+        ids = [message.get("id") for message in exchange.messages if "method" not in message]
+        if len(ids) > 1 and not all(same_id(each, request.id) for each in ids):
+            yield "A request with Last-Event-ID also got the response to another request."
+
+
+last_event_id_not_ignored = replace(
+    _ignored_header_rule(
+        "MCP172", "last-event-id-not-ignored", "http.last-event-id-ignored", "Last-Event-ID"
+    ),
+    on=(ASIDES,),
+    watch=_replays,
 )
 
 

@@ -18,6 +18,7 @@ from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.facts import Era
 from lockstep_checker.wire.codec import ABSENT
+from lockstep_checker.wire.exchange import Exchange
 from lockstep_checker.wire.guard import MADE_UP
 
 _NO_ERROR = outcome("no error", lambda e: e.error is None)
@@ -177,6 +178,14 @@ def _invalid_params(run: Run) -> Iterator[Draft]:
             yield draft.with_param("arguments", "text")
 
 
+def _may_lack_the_method(exchange: Exchange) -> bool:
+    """Where discovery fails, nothing says which features the server has."""
+    request = exchange.request
+    capability = facts.CAPABILITY_OF.get(request.method)
+    is_declared = capability is None or request.surface.declares(capability)
+    return exchange.code == facts.METHOD_NOT_FOUND and not is_declared
+
+
 invalid_params = table(
     "MCP105",
     "invalid-params",
@@ -188,7 +197,7 @@ invalid_params = table(
         Row(
             "A request whose params break its method's schema",
             lambda request: request.params_misfit,
-            error(facts.INVALID_PARAMS),
+            error(facts.INVALID_PARAMS) | Outcome((), _may_lack_the_method),
             _invalid_params,
             rank=1,
         ),

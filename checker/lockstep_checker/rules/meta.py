@@ -6,6 +6,7 @@ from lockstep_checker.draft import CLIENT_INFO, Draft
 from lockstep_checker.outcome import HEADER_REFUSAL, Outcome, error
 from lockstep_checker.request import Request
 from lockstep_checker.rule import ASIDES, BOTH, RESULTS, Row, Verdicts, table, watch
+from lockstep_checker.rules.content import blocks_in
 from lockstep_checker.run import Run
 from lockstep_checker.spec import facts, syntax
 from lockstep_checker.spec.facts import CAPABILITIES_KEY, CLIENT_INFO_KEY, VERSION_KEY
@@ -23,7 +24,7 @@ def lacks_required_meta(request: Request) -> bool:
 
 
 def _incomplete_envelopes(run: Run) -> Iterator[Draft]:
-    for draft in run.each_plain():
+    for draft in run.each_method():
         yield draft.with_meta(CAPABILITIES_KEY, ABSENT)
     # With no version, a dual-era stdio server may take the request for a legacy one.
     if run.surface.era == "modern" or run.surface.transport == "http":
@@ -77,7 +78,8 @@ def _has_unknown_keys(request: Request) -> bool:
 
 
 def _unknown_keys(run: Run) -> Iterator[Draft]:
-    yield run.plain().with_meta("com.example/unknown", {"any": [1, None, "é"]})
+    for draft in run.each_plain():
+        yield draft.with_meta("com.example/unknown", {"any": [1, None, "é"]})
     yield run.plain().with_meta("unprefixed", True)
     yield run.plain().with_meta("traceparent", _TRACEPARENT).with_meta("baggage", "a=b")
     if not run.client.is_legacy:
@@ -144,8 +146,10 @@ def server_info_shape(exchange: Exchange) -> Verdicts:
 def _metas(exchange: Exchange) -> Iterator[Json]:
     """Those of the result, of the items in it, and of each notification."""
     holders = [as_object(exchange.result), *(as_object(m.get("params")) for m in exchange.others)]
-    for member in (*facts.LIST_MEMBERS.values(), "content", "contents"):
+    for member in (*facts.LIST_MEMBERS.values(), "contents"):
         holders += objects_in(holders[0].get(member))
+    blocks = blocks_in(exchange)
+    holders += [*blocks, *objects_in([block.get("resource") for block in blocks])]
     for holder in holders:
         if isinstance(meta := holder.get("_meta"), dict):
             yield meta

@@ -21,6 +21,7 @@ from lockstep_checker.rules.caching import hint_faults
 from lockstep_checker.rules.headers import header_defects
 from lockstep_checker.rules.resources import absent_reads
 from lockstep_checker.rules.statelessness import start_cold
+from lockstep_checker.rules.tools import tool_names
 from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.wire.codec import ABSENT, as_object, dig, show
@@ -109,7 +110,7 @@ def old_not_found_code(exchange: Exchange) -> Verdicts:
 
 def _protocol_errors(run: Run) -> Iterator[Draft]:
     if not run.surface.is_migrating:
-        yield run.plain().with_meta(facts.VERSION_KEY, "2099-01-01")
+        yield run.plain().with_meta(facts.VERSION_KEY, run.surface.unserved_version)
         yield run.plain().with_header(facts.METHOD_HEADER, "completion/complete")
 
 
@@ -187,6 +188,23 @@ async def tool_order_varies(run: Run) -> AsyncIterator[Verdict]:
             observed = f"The same tools came as {show(first.names)}, then as {show(again.names)}."
             is_same = again.names == first.names
             yield None if is_same else breach(observed, first.pages[0], again.pages[0])
+    if len(first.pages) == 1:
+        yield _first_reordering(run, first.pages[0])
+
+
+def _first_reordering(run: Run, first: Exchange) -> Verdict:
+    """Other rules ask for the list many times, which shows an order that seldom varies."""
+    expected = tool_names(first)
+    for exchange in run.exchanges:
+        request = exchange.request
+        is_alike = (request.method, request.era) == ("tools/list", first.request.era)
+        if not is_alike or not (names := tool_names(exchange)) or names == expected:
+            continue
+        if sorted(names) != sorted(expected):
+            return None
+        observed = f"The same tools came as {show(expected)}, then as {show(names)}."
+        return breach(observed, first, exchange)
+    return None
 
 
 @watch(

@@ -21,6 +21,7 @@ from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.wire.codec import ABSENT
 from lockstep_checker.wire.exchange import Exchange
+from lockstep_checker.wire.guard import MADE_UP
 
 _STATELESS = Migration("major-changes", 2575)
 _ENVELOPE = {
@@ -150,12 +151,21 @@ async def _find_obstacle(run: Run, client: Client, refused: Exchange, found: Dia
         greeted = run.fresh(legacy=True)
         await greeted.open()
         served = await greeted.send(client.draft(method))
+        is_lifted = served.error != refused.error
         if served.result is None:
             served = await greeted.send(greeted.draft(method))
-        if served.result is not None and "resultType" in served.result:
+        # The handshake may turn the process legacy, so that nothing modern is ever served.
+        if served.result is not None and (
+            "resultType" in served.result or (is_lifted and await _refuses_all(client, refused))
+        ):
             found.handshake = _contrast(_NO_HANDSHAKE, served, refused)
             return True
     return False
+
+
+async def _refuses_all(client: Client, refused: Exchange) -> bool:
+    """Whether the refusal comes before the method is looked up."""
+    return (await client.send(client.draft(f"{MADE_UP}/method"))).code == refused.code
 
 
 @probe(

@@ -1,8 +1,10 @@
 """Cursors."""
 
 from collections.abc import AsyncIterator, Iterator
+from itertools import groupby
 
 from lockstep_checker.draft import Draft
+from lockstep_checker.listing import fetch_listing
 from lockstep_checker.outcome import RESULT, error
 from lockstep_checker.request import Request
 from lockstep_checker.rule import BOTH, Row, Verdict, breach, probe, table
@@ -19,6 +21,20 @@ NO_PAGES = "no list has more than one page"
 def names_on(page: Exchange) -> list[str]:
     items = objects_in(dig(page.result, facts.LIST_MEMBERS[page.request.method]))
     return sorted(str(item.get("uri") or item.get("name")) for item in items)
+
+
+async def _is_unchanged(run: Run, method: str, second: Exchange) -> bool:
+    """A list that has changed anywhere may have moved any page."""
+    before, now = run.surface.listings[method], await fetch_listing(run.client, method)
+    if names_on(now.pages[0]) != names_on(before.pages[0]):
+        return False
+    if now.loops or (now.is_whole and now.by_name.keys() == before.by_name.keys()):
+        return True
+    # No change in the list makes one cursor lead to and fro.
+    params = {"cursor": second.request.params["cursor"]}
+    visits = [names_on(await run.send(run.draft(method, params))) for _ in range(6)]
+    places = [place for place, _ in groupby(map(tuple, visits))]
+    return len(places) > len(set(places))
 
 
 @probe(
@@ -39,7 +55,7 @@ async def unstable_cursor(run: Run) -> AsyncIterator[Verdict]:
             again = await run.send(run.draft(method, {"cursor": second.request.params["cursor"]}))
             if again.result is None or names_on(again) == names_on(second):
                 yield None
-            elif names_on(await run.send(run.draft(method))) == names_on(listing.pages[0]):
+            elif await _is_unchanged(run, method, second):
                 observed = f"A cursor of {method} led to other items the second time."
                 yield breach(observed, second, again)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from lockstep_checker.arguments import WORD
@@ -12,6 +13,7 @@ from lockstep_checker.outcome import HEADER_REFUSAL, Outcome
 from lockstep_checker.request import Request
 from lockstep_checker.rule import Row, Rule, Stage, table
 from lockstep_checker.rules.headers import header_defects
+from lockstep_checker.rules.http import FOREIGN_ORIGIN
 from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.syntax import is_header_safe
@@ -78,17 +80,35 @@ async def vary_param_headers(run: Run) -> None:
             await asyncio.gather(*map(run.send, _calls_with_odd_headers(run, name)))
 
 
-async def vary_name_header(run: Run) -> None:
-    """A server may check `Mcp-Name` only for a tool that exists, or only for one that does not."""
-    if run.surface.transport != "http" or run.client.is_legacy:
+def _spoilt_envelopes(run: Run, call: Callable[[], Draft]) -> Iterator[Draft]:
+    version = run.surface.unserved_version
+    yield call().with_meta(facts.CAPABILITIES_KEY, ABSENT)
+    yield call().with_meta(facts.VERSION_KEY, version)
+    yield call().with_meta(facts.CLIENT_INFO_KEY, ABSENT)
+    if run.surface.transport == "http":
+        yield call().with_header(facts.METHOD_HEADER, ABSENT)
+        yield call().with_header(facts.METHOD_HEADER, "tools/list")
+        yield call().with_header(facts.VERSION_HEADER, version)
+        yield call().with_header("Origin", FOREIGN_ORIGIN)
+
+
+def _varied_names(run: Run, name: str, call: Callable[[], Draft]) -> Iterator[Draft]:
+    encoded = to_sentinel(name)
+    wrong = (f"{MADE_UP}-other", name.swapcase(), to_sentinel(f"\ufeff{name}"))
+    if run.surface.transport == "http":
+        for header in (ABSENT, encoded, encoded.replace("base64", "BASE64", 1), *wrong):
+            yield call().with_header(facts.NAME_HEADER, header)
+
+
+async def vary_envelope(run: Run) -> None:
+    """Only for a tool that exists is a defect in the envelope a call's one defect."""
+    if run.client.is_legacy:
         return
     trips = await quick_tools(run)
     for name in [n for n in trips if has_succeeded(trips[n].first) and is_header_safe(n)][:1]:
-        encoded = to_sentinel(name)
-        wrong = (f"{MADE_UP}-other", name.swapcase(), to_sentinel(f"\ufeff{name}"))
-        for header in (ABSENT, encoded, encoded.replace("base64", "BASE64", 1), *wrong):
-            draft = run.draft("tools/call", tool_params(run, name))
-            await run.send(draft.with_header(facts.NAME_HEADER, header))
+        call = partial(run.draft, "tools/call", tool_params(run, name))
+        for draft in (*_varied_names(run, name, call), *_spoilt_envelopes(run, call)):
+            await run.send(draft)
 
 
 def _has(mirror: Mirror) -> Callable[[Request], bool]:
@@ -117,7 +137,7 @@ def _rule(code: str, name: str, mirror: Mirror, what: str, *, title: str, fix: s
         yields_to=("MCP012",),
         stage=Stage.CALLS,
         rows=(row,),
-        traffic=(vary_param_headers, vary_name_header),
+        traffic=(vary_param_headers, vary_envelope),
     )
 
 

@@ -11,7 +11,7 @@ from lockstep_checker.rules.shaped import shape_rule
 from lockstep_checker.rules.tools import unknown_name_rows
 from lockstep_checker.run import Run
 from lockstep_checker.spec import facts, shapes, syntax
-from lockstep_checker.survey import required_arguments
+from lockstep_checker.survey import prompt_params, required_arguments
 from lockstep_checker.wire.codec import as_object, dig, show
 from lockstep_checker.wire.exchange import Exchange
 
@@ -88,7 +88,10 @@ def _lacks_argument(request: Request) -> bool:
 def _without_arguments(run: Run) -> Iterator[Draft]:
     needy = [name for name, prompt in run.surface.prompts.items() if required_arguments(prompt)]
     for name in needy[:2]:
-        yield run.draft("prompts/get", {"name": name, "arguments": {}})
+        arguments = prompt_params(run.surface.prompts[name])["arguments"]
+        arguments.popitem()
+        yield run.draft("prompts/get", {"name": name, "arguments": arguments})
+        yield run.draft("prompts/get", {"name": name})
 
 
 missing_prompt_argument = table(

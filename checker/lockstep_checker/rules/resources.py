@@ -1,22 +1,36 @@
 """Resources and their templates."""
 
+import re
 from collections.abc import Iterator
 
 from lockstep_checker.draft import Draft
 from lockstep_checker.outcome import ANY_ERROR, HANDLED, RESULT, Outcome, error, outcome
 from lockstep_checker.request import Request
 from lockstep_checker.rule import BOTH, LEGACY, NEEDS_READS, Row, Verdicts, table, watch
+from lockstep_checker.rules.content import blocks_in
 from lockstep_checker.rules.shaped import shape_rule
 from lockstep_checker.run import Run
 from lockstep_checker.spec import facts, shapes, syntax
-from lockstep_checker.wire.codec import dig, objects_in, show
+from lockstep_checker.wire.codec import as_object, dig, objects_in, show
 from lockstep_checker.wire.exchange import Exchange
 from lockstep_checker.wire.guard import MADE_UP
 
 ABSENT_URI = f"{MADE_UP}://nothing/here"
 _NO_RESOURCES = "the server does not declare resources"
+_LINK = "resource_link"
 _READ = ("resources/read",)
 _EMPTY = outcome("empty contents", lambda exchange: dig(exchange.result, "contents") == [])
+_CONTENTS = Outcome((), lambda exchange: RESULT.fits(exchange) and not _EMPTY.fits(exchange))
+_WELL_KNOWN_SCHEMES = ("file:", "https:", "http:")
+
+
+async def _read_templates(run: Run) -> None:
+    """Reads by template often have a handler of their own."""
+    uris = (re.sub(r"\{\+?\w+\}", MADE_UP, template) for template in run.surface.templates)
+    sound = [uri for uri in uris if syntax.is_uri(uri) and not uri.startswith(_WELL_KNOWN_SCHEMES)]
+    for uri in sound[:2] if run.settings.reads else ():
+        await run.call("resources/read", {"uri": uri})
+
 
 resources_list_shape = shape_rule(
     *("MCP232", "resources-list-shape", "resources.list-shape", "resources/list"),
@@ -24,7 +38,7 @@ resources_list_shape = shape_rule(
 )
 read_shape = shape_rule(
     *("MCP233", "read-shape", "resources.read-shape", "resources/read"),
-    *(shapes.ReadResourceResult, NEEDS_READS),
+    *(shapes.ReadResourceResult, NEEDS_READS, (_read_templates,)),
 )
 
 
@@ -51,7 +65,7 @@ def templates_list_shape(exchange: Exchange) -> Verdicts:
     "MCP235",
     "uri-syntax",
     "resources.uri-syntax",
-    on=("resources/list", "resources/read"),
+    on=("resources/list", "resources/read", "prompts/get", "tools/call"),
     title="A resource's URI is malformed",
     fix="Give it a scheme, and percent-encode spaces and characters outside ASCII.",
     owner="application",
@@ -60,11 +74,23 @@ def templates_list_shape(exchange: Exchange) -> Verdicts:
 )
 def uri_syntax(exchange: Exchange) -> Verdicts:
     request = exchange.request
-    if request.method == "resources/read" and not request.has_served_twin:
+    if request.method != "resources/list" and not request.has_served_twin and not _is_bare(request):
         return
-    for item in objects_in(dig(exchange.result, "resources") or dig(exchange.result, "contents")):
+    items = objects_in(dig(exchange.result, "resources") or dig(exchange.result, "contents"))
+    # A link may be made from the arguments, and we are to blame for those.
+    links = [b for b in blocks_in(exchange) if _is_bare(request) and b.get("type") == _LINK]
+    for item in (*items, *links):
         if isinstance(uri := item.get("uri"), str):
             yield None if syntax.is_uri(uri) else f"A resource has the URI {show(uri)}."
+
+
+def _is_bare(request: Request) -> bool:
+    """Whether a call or a prompt gives the server no text but a URI."""
+    arguments = as_object(request.params.get("arguments"))
+    is_sound = all(syntax.is_uri(value) for value in arguments.values())
+    return (
+        request.method != "resources/read" and is_sound and "inputResponses" not in request.params
+    )
 
 
 def _is_unoffered(request: Request) -> bool:
@@ -75,27 +101,47 @@ def _is_unoffered(request: Request) -> bool:
 
 
 def _is_surely_absent(request: Request) -> bool:
+    return _is_made_up(request) and not _has_offered_scheme(request)
+
+
+def _is_made_up(request: Request) -> bool:
     return _is_unoffered(request) and MADE_UP in request.name and syntax.is_uri(request.name)
+
+
+def _has_offered_scheme(request: Request) -> bool:
+    scheme = request.name.partition(":")[0].lower() + ":"
+    offered = (*request.surface.resources, *request.surface.templates)
+    return any(uri.lower().startswith(scheme) for uri in offered)
 
 
 def _has_unknown_scheme(request: Request) -> bool:
     """If such a read fails, it is because there is no such resource."""
     if not _is_unoffered(request) or MADE_UP in request.name or not syntax.is_uri(request.name):
         return False
-    scheme = request.name.partition(":")[0].lower() + ":"
-    offered = (*request.surface.resources, *request.surface.templates, "file:", "https:", "http:")
-    return not any(uri.lower().startswith(scheme) for uri in offered)
+    return not (
+        request.name.lower().startswith(_WELL_KNOWN_SCHEMES) or _has_offered_scheme(request)
+    )
 
 
 def absent_reads(run: Run) -> Iterator[Draft]:
     if run.surface.declares("resources"):
         yield run.draft("resources/read", {"uri": ABSENT_URI})
+        own = [uri for uri in run.surface.resources if not uri.startswith(_WELL_KNOWN_SCHEMES)]
+        for scheme, mark, _ in (uri.partition("://") for uri in own[:1]):
+            if mark:
+                yield run.draft("resources/read", {"uri": f"{scheme}://{MADE_UP}"})
 
 
-def _not_found_rows(right: Outcome, blames: Outcome) -> tuple[Row, Row]:
+def _is_absent_or_unlisted(request: Request) -> bool:
+    """In a scheme of its own, a server may have a resource for any name."""
+    return _is_made_up(request) and _has_offered_scheme(request)
+
+
+def _not_found_rows(right: Outcome, blames: Outcome) -> tuple[Row, ...]:
     what = "Reading a resource that does not exist"
     return (
         Row(what, _is_surely_absent, right, absent_reads, blames=blames, on=_READ),
+        Row(what, _is_absent_or_unlisted, right | _CONTENTS, blames=blames, on=_READ),
         Row(what, _has_unknown_scheme, right | RESULT, blames=blames, on=_READ),
     )
 
@@ -124,7 +170,7 @@ not_found_empty = table(
     rows=(
         Row(
             "Reading a resource that does not exist",
-            _is_surely_absent,
+            _is_made_up,
             error(facts.INVALID_PARAMS),
             absent_reads,
             cites=("resources.not-found-not-empty", "resources.not-found"),

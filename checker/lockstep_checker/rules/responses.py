@@ -84,7 +84,7 @@ def _awkward_requests(run: Run) -> list[Draft]:
     title="A request does not get exactly one response",
     fix="Answer every request that has a usable id once, with an error if need be, and stay up.",
     eras=ALWAYS,
-    unless=("MCP101", "MCP161", "MCP173", "MCP153"),
+    unless=("MCP101", "MCP161", "MCP173", "MCP153", "MCP172"),
     witnesses=_awkward_requests,
 )
 def one_response(exchange: Exchange) -> Verdicts:
@@ -156,6 +156,8 @@ def _varied_ids(run: Run) -> Iterator[Draft]:
         yield run.plain().with_member("id", request_id)
     for request_id in ("34", -8):
         yield run.draft(f"{MADE_UP}/method").with_member("id", request_id)
+    for draft in run.each_plain():
+        yield draft.with_member("id", str(draft.message["id"]))
 
 
 @watch(
@@ -166,6 +168,7 @@ def _varied_ids(run: Run) -> Iterator[Draft]:
     title="A result does not carry the request's id",
     fix="Send the id back as it came, with the same type and every digit.",
     eras=ALWAYS,
+    unless=("MCP172",),
     witnesses=_varied_ids,
 )
 def result_id(exchange: Exchange) -> Verdicts:

@@ -1,5 +1,6 @@
 """Opening a subscription. What it then carries takes a tool call to bring about."""
 
+import time
 from collections.abc import AsyncIterator
 
 from lockstep_checker.rule import EXCHANGES, Verdict, Verdicts, breach, probe, watch
@@ -21,7 +22,8 @@ CHANGE_NOTIFICATIONS = (
 
 def _filters(run: Run) -> list[Json]:
     everything = {f"{feature}ListChanged": True for feature in _FEATURES}
-    return [{**everything, **run.surface.announcements}, {"toolsListChanged": True}, {}]
+    one = {"toolsListChanged": True, "promptsListChanged": False}
+    return [{**everything, **run.surface.announcements}, one, {}]
 
 
 async def listen_to_announcements(run: Run) -> Exchange:
@@ -106,8 +108,10 @@ def acknowledgment_shape(exchange: Exchange) -> Verdicts:
                 yield f"It grants {key}, which was not asked for."
             elif granted.get(key) and request.surface.lacks(key.removesuffix("ListChanged")):
                 yield f"It grants {key}, though the server does not declare the feature."
-        if granted.get("resourceSubscriptions") and not asked.get("resourceSubscriptions"):
-            yield "It grants resourceSubscriptions, which were not asked for."
+        # Counted, not compared, since a server may write a URI in its own way.
+        uris = [set(each.get("resourceSubscriptions") or ()) for each in (granted, asked)]
+        if len(uris[0]) > len(uris[1]):
+            yield "It grants resourceSubscriptions that were not asked for."
 
 
 @watch(
@@ -131,6 +135,16 @@ def subscription_id(exchange: Exchange) -> Verdicts:
             yield None if same_id(tag, request.id) else observed
 
 
+def _has_ended(listen: Exchange) -> bool:
+    return listen.is_over() or bool(listen.notifications(facts.CANCELLED))
+
+
+async def _outlives(run: Run, second: Exchange, first: Exchange) -> bool:
+    """A server may end every subscription of its own accord."""
+    lifetime = time.monotonic() - first.started
+    return not await second.until(lambda: _has_ended(second), lifetime + run.link.patience)
+
+
 @probe(
     "MCP293",
     "one-subscription-only",
@@ -146,13 +160,13 @@ async def one_subscription_only(run: Run) -> AsyncIterator[Verdict]:
     await run.once(_listen_briefly)
     first = await run.send(run.draft(facts.LISTEN, params), hasty=True)
     await run.send(run.plain())
-    if first.is_served and not first.is_over():
+    if first.is_served and not _has_ended(first):
         second = await run.send(run.draft(facts.LISTEN, params))
         await run.send(run.plain())
         if second.is_judged and not second.is_served:
             second.is_explained = True
             yield breach(f"A second subscription got {second.describe()}.", first, second)
-        elif (first.is_over() or first.notifications(facts.CANCELLED)) and not second.is_over():
+        elif _has_ended(first) and await _outlives(run, second, first):
             yield breach("A second subscription ended the first.", second, first)
         else:
             yield None

@@ -3,6 +3,6 @@
 from lockstep_checker.askers import ask_with_less
 from lockstep_checker.calls import call_again
 from lockstep_checker.rule import Scenario
-from lockstep_checker.rules.param_headers import vary_name_header
+from lockstep_checker.rules.param_headers import vary_envelope
 
-SCENARIOS: tuple[Scenario, ...] = (call_again, ask_with_less, vary_name_header)
+SCENARIOS: tuple[Scenario, ...] = (call_again, ask_with_less, vary_envelope)

@@ -3,8 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
+from itertools import takewhile
 
 from lockstep_checker.draft import Draft
+from lockstep_checker.listing import fetch_listing
 from lockstep_checker.outcome import HANDLED, RESULT, error
 from lockstep_checker.request import Request
 from lockstep_checker.rule import BOTH, Row, Verdict, Verdicts, breach, probe, table, watch
@@ -12,6 +14,7 @@ from lockstep_checker.rules.shaped import shape_rule
 from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.shapes import ListToolsResult
+from lockstep_checker.surface import Listing
 from lockstep_checker.wire.codec import Json, dig, objects_in, show
 from lockstep_checker.wire.exchange import Exchange
 from lockstep_checker.wire.guard import MADE_UP
@@ -23,7 +26,7 @@ def tools_in(exchange: Exchange) -> list[Json]:
     return objects_in(dig(exchange.result, "tools"))
 
 
-def _names(exchange: Exchange) -> list[str]:
+def tool_names(exchange: Exchange) -> list[str]:
     return [tool["name"] for tool in tools_in(exchange) if isinstance(tool.get("name"), str)]
 
 
@@ -45,7 +48,7 @@ tools_list_shape = shape_rule(
     needs=NO_TOOLS,
 )
 def tool_name_length(exchange: Exchange) -> Verdicts:
-    for name in _names(exchange):
+    for name in tool_names(exchange):
         yield None if 0 < len(name) <= 128 else f"A tool's name has {len(name)} characters."
 
 
@@ -62,7 +65,7 @@ def tool_name_length(exchange: Exchange) -> Verdicts:
     needs=NO_TOOLS,
 )
 def tool_name_characters(exchange: Exchange) -> Verdicts:
-    for name in _names(exchange):
+    for name in tool_names(exchange):
         yield f"A tool is called {show(name)}." if re.search(r"[^A-Za-z0-9_.-]", name) else None
 
 
@@ -79,14 +82,35 @@ def tool_name_characters(exchange: Exchange) -> Verdicts:
 )
 async def tool_name_repeated(run: Run) -> AsyncIterator[Verdict]:
     seen: dict[str, Json] = {}
-    for page in run.surface.listings["tools/list"].pages:
-        counts = Counter(_names(page))
+    listing = run.surface.listings["tools/list"]
+    for page in listing.pages:
+        counts = Counter(tool_names(page))
         for tool in tools_in(page):
             name = tool.get("name")
             if isinstance(name, str):
                 # Pages may overlap, so a tool repeated on another page is the same tool.
                 is_repeated = counts[name] > 1 or seen.setdefault(name, tool) != tool
                 yield breach(f"{show(name)} is listed twice.", page) if is_repeated else None
+    # Pages also repeat a tool when the list changes under them, which it does not do twice alike.
+    stray = _repeated_apart(listing)
+    if stray is not None and (await fetch_listing(run.client, "tools/list")).names == listing.names:
+        pages = [page for page in listing.pages if stray in tool_names(page)]
+        yield breach(f"{show(stray)} is listed twice.", *pages[:2])
+
+
+def _repeated_apart(listing: Listing) -> str | None:
+    """A name that comes again, other than where a page begins with how the list so far ended."""
+    earlier: list[str] = []
+    known: set[str] = set()
+    for names in map(tool_names, listing.pages):
+        overlap = len(list(takewhile(known.__contains__, names)))
+        is_overlap = earlier[len(earlier) - overlap :] == names[:overlap]
+        new = names[overlap:] if is_overlap else names
+        if repeated := known.intersection(new):
+            return min(repeated)
+        earlier += new
+        known.update(new)
+    return None
 
 
 def is_unlisted(request: Request, method: str) -> bool:

@@ -36,8 +36,8 @@ def _names_unsupported_version(request: Request) -> bool:
 
 
 def _unsupported_versions(run: Run) -> Iterator[Draft]:
-    for draft in run.each_plain():
-        yield draft.with_meta(facts.VERSION_KEY, "2099-01-01")
+    for draft in run.each_method():
+        yield draft.with_meta(facts.VERSION_KEY, run.surface.unserved_version)
     near_misses = ["1900-01-01", "2026-07-27", "2026-07-29", f"{facts.MODERN_VERSION}-draft"]
     if run.surface.era == "modern":
         near_misses.append(facts.LEGACY_VERSION)
@@ -107,7 +107,9 @@ def unsupported_version_shape(exchange: Exchange) -> Verdicts:
     ),
 )
 async def advertised_version_refused(run: Run) -> AsyncIterator[Verdict]:
-    refusal = await run.send(run.plain().with_meta(facts.VERSION_KEY, "2099-01-01"), hasty=True)
+    refusal = await run.send(
+        run.plain().with_meta(facts.VERSION_KEY, run.surface.unserved_version), hasty=True
+    )
     offered = dig(refusal.error, "data", "supported")
     versions = [*run.surface.versions, *(offered if isinstance(offered, list) else ())]
     for version in list(dict.fromkeys(map(str, versions)))[:10]:

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from typing import Protocol
+from weakref import WeakSet
 
 import httptools
 
@@ -14,6 +15,7 @@ from lockstep_checker.wire.exchange import Ending, Exchange, Sent
 from lockstep_checker.wire.reply import Reply
 
 _MAX_HEAD = 256 * 1024
+_DISCARDED_AFTER_TROUBLE = 1000
 _SENDABLE_VALUE = re.compile(r"[^\r\n\u0100-\U0010ffff]*")
 _FRAMING_HEADERS = ("content-length", "transfer-encoding", "upgrade", "expect")
 
@@ -61,10 +63,35 @@ def path_and_headers(address: Address, exchange: Exchange) -> tuple[str, Headers
     return path, tuple(headers)
 
 
+class Reuse:
+    """Whether connections are kept, for all the pools of one target.
+
+    Some servers close a connection with no warning, and some serve no other while one is open.
+    """
+
+    def __init__(self) -> None:
+        self.pools: WeakSet[SocketChannel] = WeakSet()
+        self._left_to_discard = 0
+
+    def suspend(self) -> None:
+        self._left_to_discard = _DISCARDED_AFTER_TROUBLE
+        for pool in self.pools:
+            while pool.idle:
+                pool.idle.pop().abandon()
+
+    def keeps_next(self) -> bool:
+        self._left_to_discard -= 1
+        return self._left_to_discard < 0
+
+
 class SocketChannel:
     """A pool of connections to one address."""
 
-    def __init__(self, address: Address, dialler: Dialler | None = None) -> None:
+    def __init__(
+        self, address: Address, dialler: Dialler | None = None, reuse: Reuse | None = None
+    ) -> None:
+        self.reuse = reuse or Reuse()
+        self.reuse.pools.add(self)
         self.address = address
         self._dialler = dialler or Dialler(address)
         self.idle: list[_Connection] = []
@@ -158,7 +185,7 @@ class _Connection(asyncio.Protocol):
         if self._reply is None or self._reply.exchange.status is None:
             return
         self._finish()
-        if self._parser.should_keep_alive():
+        if self._parser.should_keep_alive() and self._pool.reuse.keeps_next():
             self._pool.idle.append(self)
         else:
             self._transport.abort()

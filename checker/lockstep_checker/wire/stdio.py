@@ -1,10 +1,12 @@
 """One stdio process: every frame on stdout is given to the exchange that it belongs to."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from lockstep_checker.spec.facts import (
+    ACKNOWLEDGED,
     CANCELLED,
     INVALID_REQUEST,
     LOG_LEVEL_KEY,
@@ -16,8 +18,9 @@ from lockstep_checker.wire.exchange import MAX_BYTES, Ending, Exchange, Frame
 from lockstep_checker.wire.lines import LineReader
 from lockstep_checker.wire.process import OnGone, Pipe, Reader
 
+_INITIALIZED = "notifications/initialized"
 _REMEMBERED = 256
-_WAIT_FOR_NEWLINE = 1.0
+_WAIT_FOR_NEWLINE = 2.5
 
 
 class StdioChannel:
@@ -116,7 +119,10 @@ class StdioChannel:
         if subscription is None and message["method"] == CANCELLED:
             subscription = dig(params, "requestId")
         if subscription is not None and (owner := self._by_id.get(_key(subscription))):
-            return owner
+            is_repeat = message["method"] == ACKNOWLEDGED and owner.notifications(ACKNOWLEDGED)
+            # A second acknowledgment is a newer subscription's, under the wrong id.
+            unacknowledged = (e for e in self._waiting() if is_repeat and e.request.is_listen)
+            return next(unacknowledged, owner)
         token = dig(params, "progressToken")
         if token is not None and (owner := self._by_token.get(_key(token))):
             return owner
@@ -132,8 +138,11 @@ class StdioChannel:
         reply_id = response.get("id")
         owner = None if reply_id is None else self._by_id.get(_key(reply_id))
         if owner and (owner.response is None or same_id(owner.response.get("id"), reply_id)):
-            return self._unless_stale(owner)
-        waiting = [e for e in self._recent[-16:] if not e.is_settled()]
+            return self._unless_stale(owner, response)
+        for exchange in self._recent[-2:] if reply_id is None else ():
+            if exchange.request.method == _INITIALIZED and exchange.response is None:
+                return exchange
+        waiting = self._waiting()
         unread = dig(response, "error", "code") in (PARSE_ERROR, INVALID_REQUEST)
         if reply_id is None and (unread or not waiting):
             # An error about bad input may be overtaken by the answers to later requests.
@@ -146,17 +155,29 @@ class StdioChannel:
         silent = (e for e in reversed(self._recent) if e.ending is Ending.SILENT)
         return next(silent, self._current())
 
-    def _unless_stale(self, owner: Exchange) -> Exchange:
+    def _waiting(self) -> list[Exchange]:
+        return [exchange for exchange in self._recent[-16:] if not exchange.is_settled()]
+
+    def _unless_stale(self, owner: Exchange, response: Json) -> Exchange:
         """A mangled id may be that of an old request, and then is no second answer to it."""
-        if owner.response is not None and owner not in self._recent[-16:]:
-            return next((e for e in self._recent[-16:] if not e.is_settled()), owner)
-        return owner
+        if owner.response is None or owner in self._recent[-16:]:
+            return owner
+        waiting = self._waiting()
+        if response == owner.response:
+            alike = (e for e in waiting if e.request.method == owner.request.method)
+            waiting = [e for e in alike if e.request.is_request and not _is_plain(e.request.id)]
+        return next(iter(waiting), owner)
 
     def _current(self) -> Exchange:
         for exchange in self._recent[-2:]:
             if not exchange.is_settled():
                 return exchange
         return self._recent[-1]
+
+
+def _is_plain(identifier: Any) -> bool:
+    """Whether every number type holds it."""
+    return re.fullmatch(r"[1-9][0-9]{0,6}", str(identifier)) is not None
 
 
 def _key(identifier: Any) -> str:
