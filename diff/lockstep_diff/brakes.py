@@ -9,6 +9,7 @@ from lockstep_diff.recipe import Base, Move, Recipe
 _STRIKES_FOR_A_KIND = 2
 _STRIKES_FOR_A_MUTATION = 4
 _STRIKES_FOR_A_BASE = 6
+_MOST_HELD = 2000
 _COMMON_KINDS = ("word", "integer", "object", "punctuation", "another", "absent")
 
 
@@ -16,14 +17,35 @@ class Brakes:
     def __init__(self) -> None:
         self._strikes: Counter[object] = Counter()
         self._unpacked: set[str] = set()
+        self._suspects: set[str] = set()
+        self._held: list[Recipe] = []
 
     def strike(self, move: Move) -> None:
-        """This move stalled the server, ended it or spoilt it."""
+        """This move stalled the server or ended it. A pack's edits are only suspects so far."""
         self._strikes[move.base] += 1 if move.edits else _STRIKES_FOR_A_BASE
-        if len(move.edits) <= 2:
-            for edit in move.edits[:1]:
-                self._strikes.update([edit.label, edit.mutation])
-                self._strikes[edit.kind] += edit.kind not in _COMMON_KINDS
+        if len(move.edits) > 2:
+            self._suspects.update(map(_key, move.edits))
+            return
+        for edit in move.edits[:1]:
+            self._strikes.update([edit.label, edit.mutation])
+            self._strikes[edit.kind] += edit.kind not in _COMMON_KINDS
+
+    def settle(self, first: Move, shrunk: Move) -> None:
+        """The inquiry has found which edits were to blame."""
+        if len(first.edits) > 2:
+            self._suspects -= set(map(_key, first.edits))
+            self._strikes[first.base] -= 1
+            to_blame = {edit.mutation for edit in shrunk.edits}
+            self._unpacked.update(_key(e) for e in first.edits if e.mutation in to_blame)
+            if len(shrunk.edits) <= 2:
+                self.strike(shrunk)
+
+    def released(self) -> list[Recipe]:
+        """What was held back for a suspect's sake, to be offered again."""
+        if self._suspects:
+            return []
+        held, self._held = self._held, []
+        return held
 
     def unpack(self, edit: Edit) -> None:
         """This edit fails alone, and in a pack would hide what the server makes of the others."""
@@ -33,6 +55,9 @@ class Brakes:
         """The recipe without its costly edits, or None if nothing worth sending is left."""
         if not self._strikes and not self._unpacked:
             return recipe
+        if self._suspects and not self._suspects.isdisjoint(map(_key, recipe.edits)):
+            self._held += [recipe][: _MOST_HELD - len(self._held)]
+            return None
         moves = []
         for move in recipe.moves:
             is_pack = len(move.edits) > 2

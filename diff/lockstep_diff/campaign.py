@@ -153,7 +153,9 @@ class Campaign:
             [
                 self._finding(cause, None)
                 for cause in self._causes()
-                if cause.is_dismissed and cause.name not in names and _is_worth_telling(cause.shown)
+                if cause.is_dismissed
+                and cause.name not in names
+                and _is_worth_telling(cause.shown, self.settings.timeout)
             ]
         )
 
@@ -180,9 +182,17 @@ class Campaign:
         )
 
 
-def _is_worth_telling(shown: Sighting) -> bool:
+def _is_worth_telling(shown: Sighting, timeout: float) -> bool:
     """Not so a silence that we did not wait out, nor trouble with an id that we had used before."""
-    return not shown.is_silence and not shown.trial.has_stalled and not ids_of(shown.move)
+    exchange = shown.exchange
+    if shown.rule.name == "one-response" and exchange.response is not None and not exchange.others:
+        return False  # The answer came in the end.
+    if shown.trial.has_stalled or (
+        shown.is_silence and exchange.started + timeout > time.monotonic()
+    ):
+        return False
+    is_about_ids = exchange.request.session is not None or shown.breach.cites[0].startswith("rpc.")
+    return not (ids_of(shown.move) and is_about_ids)
 
 
 def one_for_each_cause(findings: Sequence[Finding]) -> list[Finding]:

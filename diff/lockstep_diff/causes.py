@@ -79,7 +79,7 @@ class Sighting:
     def features(self) -> Features:
         found = {self.move.base.method, *self._oddities, *self._latitudes}
         for edit in self.move.edits:
-            found |= {edit.mutation.name, edit.label, edit.kind}
+            found |= {edit.mutation.name, edit.kind}
         return frozenset(found | self._defects | self._past)
 
     def essentials(self, anchor: Base) -> Features:
@@ -90,7 +90,7 @@ class Sighting:
         elif self._oddities:
             own = self._oddities
         elif not all(edit.is_plainest for edit in edits):
-            own = self._defects | set(map(_essence, edits))
+            own = self._defects | {name for edit in edits for name in _essence(edit)}
         elif edits:
             own = self._defects or self._latitudes or {edit.mutation.name for edit in edits}
         else:
@@ -125,10 +125,10 @@ class Sighting:
         return {_AFTER_ANY, *(f"after {name}" for name in names)} if earlier else set()
 
 
-def _essence(edit: Edit) -> str:
+def _essence(edit: Edit) -> set[str]:
     if edit.is_plainest:
-        return edit.mutation.name
-    return edit.kind if edit.mutation.name == ANY_FIELD else edit.label
+        return {edit.mutation.name}
+    return {edit.mutation.name, edit.kind} - {ANY_FIELD}
 
 
 @dataclass(eq=False)

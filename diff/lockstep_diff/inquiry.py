@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from lockstep_checker.judge import Judgement
+from lockstep_diff.brakes import Brakes
 from lockstep_diff.causes import Cause, Sighting, Sign
 from lockstep_diff.recipe import Base, Move, Recipe
 from lockstep_diff.shrink import Probe, shrink
@@ -16,7 +17,7 @@ from lockstep_diff.side import Lane, Side, Trial
 
 _MOST_CAUSES_A_SIGN = 8
 _MOST_PROBES = 120
-_MOST_COSTLY_PROBES = 10
+_MOST_RESTARTS = 4
 _MOST_AT_WORK = 6
 _BRIEF_WAIT = 0.03
 _PASTS = (0, 8, 1000)
@@ -30,6 +31,7 @@ class Inquiry:
         self.causes: dict[Sign, list[Cause]] = defaultdict(list)
         self.inherent: dict[Base, set[Sign]] = {}
         """What each plain request broke when the run began."""
+        self.brakes = Brakes()
         self.hurry_at = float("inf")
         """When shrinking has to stop."""
         self.starts = asyncio.Semaphore(1)
@@ -63,9 +65,7 @@ class Inquiry:
     async def take_up(self, first: Sighting, lane: Lane, past: Sequence[Recipe]) -> Cause:
         """`lane` must be ours alone meanwhile. `past` is what the server was sent before."""
         if first.trial.is_costly or (first.recipe.is_cold and self._side.is_stdio):
-            cause = self._add(first, first.features)
-            self.later(lambda: self._take_up_slowly(cause, past))
-            return cause
+            return self.take_up_slowly(first, past)
         probe = self._probe(first, None if first.recipe.is_cold else lane)
         again = await probe(first.recipe)
         shown = await self._shrunk(again, probe) if again else first
@@ -82,6 +82,12 @@ class Inquiry:
             self.later(lambda: self._confirm(cause, first, past))
         else:
             await self._confirm(cause, first, past)
+        return cause
+
+    def take_up_slowly(self, first: Sighting, past: Sequence[Recipe]) -> Cause:
+        """For a case whose every repeat takes a long wait or a new process."""
+        cause = self._add(first, first.features)
+        self.later(lambda: self._shrink_slowly(cause, past))
         return cause
 
     def _add(self, shown: Sighting, essentials: frozenset[str]) -> Cause:
@@ -110,26 +116,43 @@ class Inquiry:
         while self._tasks or self._postponed:
             await (self._tasks.pop(0) if self._tasks else self._postponed.pop(0)())
 
-    async def _take_up_slowly(self, cause: Cause, past: Sequence[Recipe]) -> None:
+    async def _shrink_slowly(self, cause: Cause, past: Sequence[Recipe]) -> None:
         first, lane = cause.shown, Lane(self._side)
+        probe = self._probe(first, None if first.recipe.is_cold else lane)
+        may_go_on, restarts = self._budget(), 0
+
+        async def counted(recipe: Recipe) -> Sighting | None:
+            nonlocal restarts
+            found = await probe(recipe)
+            restarts += found is not None or recipe.is_cold
+            return found
+
         try:
-            probe = self._probe(first, None if first.recipe.is_cold else lane)
-            if again := await probe(first.recipe):
-                cause.shown = await self._shrunk(again, probe, _MOST_COSTLY_PROBES)
-                cause.also.append(first.features)
-                cause.essentials = cause.shown.essentials(self._anchor)
+            shown = await shrink(
+                first, counted, self._anchor, lambda: restarts < _MOST_RESTARTS and may_go_on()
+            )
         finally:
             await lane.close()
+        self.brakes.settle(first.move, shown.move)
+        self.causes[first.sign].remove(cause)
+        if known := self.known(shown):
+            known.count += cause.count
+            return
+        self.causes[first.sign].append(cause)
+        cause.shown, cause.essentials = shown, shown.essentials(self._anchor)
+        cause.also.append(first.features)
         await self._confirm(cause, first, past)
 
-    async def _shrunk(self, first: Sighting, probe: Probe, most: int = _MOST_PROBES) -> Sighting:
+    async def _shrunk(self, first: Sighting, probe: Probe) -> Sighting:
         plain = await probe(Recipe.of(self._anchor))
-        return plain or await shrink(first, probe, self._anchor, self._budget(most))
+        return plain or await shrink(first, probe, self._anchor, self._budget())
 
-    def _budget(self, most: int) -> Callable[[], bool]:
+    def _budget(self) -> Callable[[], bool]:
         spent = itertools.count()
         link = self._side.link
-        return lambda: next(spent) < most and time.monotonic() < self.hurry_at and not link.is_lost
+        return lambda: (
+            next(spent) < _MOST_PROBES and time.monotonic() < self.hurry_at and not link.is_lost
+        )
 
     def _probe(self, first: Sighting, lane: Lane | None) -> Probe:
         """With no lane, each recipe gets a new conversation."""
@@ -200,7 +223,7 @@ class Inquiry:
     async def _search_past(
         self, first: Sighting, past: Sequence[Recipe], fresh: Probe
     ) -> Sighting | None:
-        may_go_on = self._budget(_MOST_PROBES)
+        may_go_on = self._budget()
         for length in dict.fromkeys(min(length, len(past)) for length in _PASTS):
             earlier = [move for recipe in past[len(past) - length :] for move in recipe.moves]
             moves = (Move(self._anchor), *_with_own_ids(earlier, first), *first.recipe.moves)

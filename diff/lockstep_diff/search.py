@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from lockstep_checker.client import Client
 from lockstep_checker.wire.exchange import Ending
 from lockstep_diff.bases import Bases
-from lockstep_diff.brakes import Brakes
 from lockstep_diff.causes import Sighting, Sign
 from lockstep_diff.compare import Comparison
 from lockstep_diff.inquiry import Inquiry
@@ -42,7 +41,7 @@ class Search:
         self._inquiry, self._comparison = inquiry, compare
         self.cases = 0
         self.reference_faults: dict[Sign, Sighting] = {}
-        self._brakes = Brakes()
+        self._brakes = inquiry.brakes
         self._lane = Lane(target, client)
         # One conversation, and several workers so that the server is busy while we judge.
         self._in_turn = self._at_once = [(self._lane, Lane(reference))] * 3
@@ -64,6 +63,7 @@ class Search:
         await self._try_plain(bases)
         cold_starts = 0
         while may_go_on():
+            await self._play(self._brakes.released(), self._in_turn)
             await self._play(await plan.singles(_SINGLES_A_ROUND), self._at_once)
             await self._play(plan.flows(_FLOWS_A_ROUND), self._in_turn)
             if not self._target.is_stdio:
@@ -147,6 +147,9 @@ class Search:
 
     def _file(self, pair: _Pair) -> None:
         """More may come for a stdio request, so it is judged only after some later ones."""
+        if pair.trial.is_costly:
+            self._examine(pair)
+            return
         is_silent = self._target.is_stdio and any(
             exchange.ending is Ending.SILENT and "id" in exchange.request.message
             for exchange in pair.trial.exchanges
@@ -165,8 +168,12 @@ class Search:
         else:
             pair.theirs.shed()
         waiting = len(self._new) + len(self._failed_packs)
-        if any(judgement.broken for judgement in judgements):
-            self._sort(inquiry.sightings(pair.recipe, pair.trial, judgements), pair)
+        found = inquiry.sightings(pair.recipe, pair.trial, judgements)
+        if pair.trial.is_costly:
+            self._take_up_costly(found, pair)
+            return
+        if found:
+            self._sort(found, pair)
         if waiting == len(self._new) + len(self._failed_packs):
             pair.trial.shed()
 
@@ -181,6 +188,20 @@ class Search:
         elif own and edits and edits[0].mutation.slot and not pair.recipe.flow:
             self._brakes.unpack(edits[0])
         self._new += [(each, pair.number) for each in found if not self._count(each)]
+
+    def _take_up_costly(self, found: list[Sighting], pair: _Pair) -> None:
+        last = len(pair.trial.exchanges) - 1
+        if all(sighting.place != last for sighting in found):
+            self._brakes.settle(pair.recipe.moves[last], pair.recipe.moves[last])
+        for sighting in found:
+            if cause := self._inquiry.known(sighting):
+                cause.count += 1
+                self._brakes.settle(sighting.move, cause.shown.move)
+            else:
+                self._inquiry.take_up_slowly(sighting, self._before(pair.number))
+
+    def _before(self, number: int) -> list[Recipe]:
+        return [recipe for when, recipe in self._past if when < number][-_PAST:]
 
     def _blame_reference(self, pair: _Pair) -> None:
         for place, judgement in enumerate(self._reference.judged(pair.theirs)):
@@ -214,14 +235,13 @@ class Search:
 
     async def _take_up(self, sighting: Sighting, number: int) -> None:
         if not self._count(sighting):
-            past = [recipe for when, recipe in self._past if when < number][-_PAST:]
-            cause = await self._inquiry.take_up(sighting, self._lane, past)
+            cause = await self._inquiry.take_up(sighting, self._lane, self._before(number))
             self._is_spoilt |= cause.is_lasting
 
     async def _split(self, found: list[Sighting], number: int) -> None:
         """Try a pack's edits one by one, since it may hide several causes, or a known one."""
         first, lane = found[0], self._lane
-        if first.trial.is_costly or self._is_spoilt or not self._may_go_on():
+        if self._is_spoilt or not self._may_go_on():
             await self._take_up(first, number)
             return
         is_explained = False

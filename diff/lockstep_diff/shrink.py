@@ -54,11 +54,14 @@ def _each_move(
 
 
 def _fewer_edits(move: Move) -> Iterator[Move]:
-    edits, size = move.edits, len(move.edits)
-    while size:
-        for start in range(0, len(edits), size):
-            yield replace(move, edits=edits[:start] + edits[start + size :])
-        size = size // 2 if size != 3 else 2
+    """One edit alone is tried early, since only a case that still fails can cost a restart."""
+    edits = move.edits
+    if edits:
+        yield replace(move, edits=())
+    for each in edits if len(edits) > 2 else ():
+        yield replace(move, edits=(each,))
+    for place in range(len(edits) if len(edits) > 1 else 0):
+        yield replace(move, edits=edits[:place] + edits[place + 1 :])
 
 
 def _swapped(move: Move, old: Edit, new: Edit) -> Move:

@@ -134,8 +134,8 @@ class Sweep:
 
 
 def _wheel(edits: Sequence[Edit], offset: int, shift: int) -> Iterator[Edit]:
-    """Every base gets the likeliest values first. Each then starts the rest at its own place."""
-    return cycle([*_turned(edits[:_FEW], shift), *_turned(edits[_FEW:], offset + shift)])
+    """Every base gets the likeliest values first, and starts at a place of its own."""
+    return cycle([*_turned(edits[:_FEW], offset + shift), *_turned(edits[_FEW:], offset + shift)])
 
 
 def _turned(edits: Sequence[Edit], places: int) -> list[Edit]:
