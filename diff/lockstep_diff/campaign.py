@@ -26,6 +26,7 @@ from lockstep_diff.search import Search
 
 DEFAULT_SECONDS = 20.0
 _TIME_TO_SHRINK = 10.0
+_ABOUT_IDS = ("one-response", "result-id", "error-id")
 
 
 @dataclass(frozen=True)
@@ -191,7 +192,7 @@ def _is_worth_telling(shown: Sighting, timeout: float) -> bool:
         shown.is_silence and exchange.started + timeout > time.monotonic()
     ):
         return False
-    is_about_ids = exchange.request.session is not None or shown.breach.cites[0].startswith("rpc.")
+    is_about_ids = exchange.request.session is not None or shown.rule.name in _ABOUT_IDS
     return not (ids_of(shown.move) and is_about_ids)
 
 

@@ -16,6 +16,7 @@ from lockstep_checker.spec import facts
 from lockstep_checker.wire.codec import show
 from lockstep_checker.wire.exchange import Ending, Exchange
 from lockstep_diff.mutation import Edit
+from lockstep_diff.mutations import BY_NAME
 from lockstep_diff.recipe import Base, Move, Recipe
 from lockstep_diff.side import Trial
 from lockstep_diff.values import Literal
@@ -169,7 +170,8 @@ def cause_name(
         parts.append(breach.cites[0])
     named = sorted(name for name in essentials if not name.startswith(_DEFECT))
     past = [name for name in named if name.startswith("after ")]
-    parts += [name for name in named if name not in past][:4]
+    own = [name for name in named if name not in past]
+    parts += sorted(own, key=lambda name: name not in BY_NAME)[:4]
     parts += [name for name in past if name != _AFTER_ANY] if 1 < len(past) < 4 else past[:1]
     return ".".join(re.sub(r"[^a-z0-9]+", "-", part.lower()).strip("-") for part in parts)[:180]
 

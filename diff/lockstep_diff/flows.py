@@ -3,22 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
 
 from lockstep_checker.answers import FULL_CAPABILITIES
 from lockstep_checker.draft import CLIENT_INFO
 from lockstep_checker.spec import facts
 from lockstep_checker.surface import Surface
-from lockstep_checker.wire.codec import ABSENT, Json
+from lockstep_checker.wire.codec import Json
 from lockstep_checker.wire.guard import MADE_UP
 from lockstep_diff.bases import UNKNOWN_METHOD, Bases
 from lockstep_diff.case import placeholder
-from lockstep_diff.mutation import Edit
-from lockstep_diff.mutations import MUTATIONS
+from lockstep_diff.mutations import BY_NAME, MUTATIONS, edit
 from lockstep_diff.recipe import Base, Move, Recipe
 from lockstep_diff.values import ILL_TYPED, interleaved
 
-_BY_NAME = {mutation.name: mutation for mutation in MUTATIONS}
 _TAMPERINGS = ("last letter", "shorter", "middle letter", "empty", "longer", "upper case")
 _MOST_TOOLS = 6
 _BURST = 12
@@ -27,12 +24,6 @@ _PARTIAL_CAPABILITIES: tuple[Json, ...] = (
     {"elicitation": {"url": {}}, "roots": {}},
     {"elicitation": {}, "sampling": {}},
 )
-
-
-def edit(name: str, value: Any = ABSENT) -> Edit:
-    """With no value, the mutation's plainest."""
-    mutation = _BY_NAME[name]
-    return Edit(mutation, mutation.values[0] if value is ABSENT else value)
 
 
 def _flow(name: str, *moves: Move | Base, is_cold: bool = False) -> Recipe:
@@ -64,7 +55,7 @@ def _carried(surface: Surface, bases: Bases) -> Iterator[Recipe]:
     """Something unusual, then a request that goes wrong if any of it was kept."""
     anchor = bases.core[0]
     names = ("meta-missing", "version", "version-header-absent", "method-header-absent")
-    needy = [edit(name) for name in names if _BY_NAME[name].suits(surface)]
+    needy = [edit(name) for name in names if BY_NAME[name].suits(surface)]
     for base in bases.core:
         for lacking in needy:
             yield _flow("carried state", base, Move(base, (lacking,)))
@@ -104,7 +95,7 @@ def _talkative(surface: Surface, bases: Bases) -> Iterator[Recipe]:
     """Tools that send progress or logs are often slow, so they get only the likeliest values."""
     for base in bases.talkative[:2]:
         for name, most in (("progress-integer", 6), ("progress-string", 6), ("log-level", 8)):
-            for value in _BY_NAME[name].values[:most] if _BY_NAME[name].suits(surface) else ():
+            for value in BY_NAME[name].values[:most] if BY_NAME[name].suits(surface) else ():
                 yield _flow("notifications", Move(base, (edit(name, value),)), bases.core[0])
 
 
@@ -171,7 +162,7 @@ def _round_trips(bases: Bases) -> Iterator[Recipe]:
         yield _flow("round trip", base, retry, retry)
         yield _flow("round trip", base, replace(base, capabilities={}), _using(base, **state))
         yield _flow("round trip", base, _using(base, **uses))
-        for value in _BY_NAME["unsolicited-answers"].values:
+        for value in BY_NAME["unsolicited-answers"].values:
             yield _flow("round trip", base, Move(retry, (edit("unsolicited-answers", value),)))
         for miss in _TAMPERINGS if state else ():
             yield _flow(

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from lockstep_diff.causes import ANY_FIELD, Sighting
-from lockstep_diff.flows import edit
 from lockstep_diff.mutation import Edit
+from lockstep_diff.mutations import edit
 from lockstep_diff.recipe import Base, Move, Recipe
 from lockstep_diff.values import Literal, nested
 

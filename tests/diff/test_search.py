@@ -71,7 +71,7 @@ def test_one_fault_gives_one_finding_and_hides_no_other():
         == [
             "cache-hints-missing",
             "unknown-keys-refused.error-32603.nested",
-            "valid-request-refused.error-32602.progress-integer-negative",
+            "valid-request-refused.error-32602.progress-integer.negative",
         ]
     )
 
