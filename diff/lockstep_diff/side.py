@@ -13,6 +13,7 @@ from lockstep_diff.case import Case
 
 _TIME_FOR_STRAGGLERS = 0.02
 _MOST_EARLIER = 40
+_MOST_UNHEARD = 16
 _LARGE = 32 * 1024
 _LEAST_STALL = {"http": 0.5, "stdio": 1.0}
 
@@ -88,6 +89,8 @@ class Lane:
     def __init__(self, side: Side, client: Client | None = None, *, is_cold: bool = False) -> None:
         self._side, self._client, self._is_cold = side, client, is_cold
         self._turn = asyncio.Lock()
+        self._unheard: list[Exchange] = []
+        """Subscriptions that seemed to get no answer, and may yet be acknowledged."""
 
     async def play(self, case: Case, *, is_patient: bool = False) -> Trial:
         async with self._turn:
@@ -108,7 +111,16 @@ class Lane:
                 self._note_stall(client, trial, sending)
             if trial.is_costly and not is_patient:
                 await self.close()
+            elif self._side.is_stdio:
+                await self._end_late_subscriptions(client, trial)
             return trial
+
+    async def _end_late_subscriptions(self, client: Client, trial: Trial) -> None:
+        for exchange in self._unheard:
+            if exchange.is_served:
+                await client.cancel(exchange)
+        listens = (e for e in (*self._unheard, *trial.exchanges) if e.request.is_listen)
+        self._unheard = [e for e in listens if not (e.abandoned or e.response)][-_MOST_UNHEARD:]
 
     async def _open(self) -> Client:
         client = self._client = connect(self._side.link)
@@ -130,7 +142,7 @@ class Lane:
             await self._client.drain(longest)
 
     async def close(self) -> None:
-        client, self._client = self._client, None
+        client, self._client, self._unheard = self._client, None, []
         if client is not None:
             await client.close()
 

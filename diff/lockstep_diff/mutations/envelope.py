@@ -81,6 +81,7 @@ MUTATIONS = (
         "extra-member",
         lambda draft, key: draft.with_member(key, {}),
         ["extra", "_meta", "", "ID", "Method", "Params", "result", "error", *MEMBER_NAMES[:2]],
+        but=(facts.LISTEN,),
     ),
     choice(
         "member-renamed",
