@@ -63,6 +63,8 @@ class Link:
         """Whether a second copy of the stdio server cannot start beside the first."""
         self.fatalities: Counter[Ending] = Counter()
         self.fatality_limits: dict[Ending, int] = {}
+        self.look_back = 16
+        """How many messages on stdio may overtake an error that has no id."""
         self.generation = 0
         """How often the command behind an HTTP target has been started again."""
         self.recovery = asyncio.Lock()

@@ -6,10 +6,12 @@ from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from lockstep_checker.client.base import rendered
 from lockstep_checker.draft import Draft
 from lockstep_checker.finding import Finding, RuleResult
 from lockstep_checker.judge import Judge, applies
 from lockstep_checker.link import Link
+from lockstep_checker.request import Kind, Request
 from lockstep_checker.rule import Inconclusive, Rule, Skip, Stage, Witnesses
 from lockstep_checker.rules import RULES
 from lockstep_checker.rules.tool_traffic import SCENARIOS
@@ -42,6 +44,7 @@ async def run_check(target: Target, settings: Settings, rules: Sequence[Rule]) -
     """Check a target by the given rules, which may include the caller's own."""
     link = Link(target, settings)
     link.fatality_limits, link.footprint = FATALITY_LIMITS, Footprint()
+    link.look_back = 256
     exchanges: list[Exchange] = []
     link.record = exchanges.append
     tally = Tally()
@@ -151,6 +154,9 @@ class _Check:
 
     async def _witness(self, message: Draft | Sent) -> None:
         client = self._run.client
+        if Request(rendered(message), client.surface).kind in (Kind.NOT_JSON, Kind.INVALID):
+            # Behind the other witnesses, for whose answers a late error with no id could pass.
+            await asyncio.sleep(0)
         exchange = await client.send(message, hasty=True)
         if exchange.response is None and exchange.has_answer():
             await client.cancel(exchange)

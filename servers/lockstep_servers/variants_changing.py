@@ -1,4 +1,4 @@
-"""Legal variants whose lists or subscriptions do not stay as they were."""
+"""Legal variants in which time plays a part."""
 
 import time
 from collections.abc import Iterable
@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from lockstep_servers.call import Call
 from lockstep_servers.codec import Json
 from lockstep_servers.declaration import variant
-from lockstep_servers.protocol import SUBSCRIPTION_ID, notification
+from lockstep_servers.protocol import PARSE_ERROR, SUBSCRIPTION_ID, notification
 from lockstep_servers.seams import configure, on_result, on_start, on_wire
-from lockstep_servers.wire import Event
+from lockstep_servers.wire import Delay, Event
 
 
 def _load_late(call: Call, result: Json) -> None:
@@ -38,7 +38,18 @@ def _cancel_at_once(call: Call, message: Json, data: bytes) -> Iterable[Event]:
     return data, notification("notifications/cancelled", params)
 
 
+def _hold_parse_errors(call: Call, message: Json, data: bytes) -> Iterable[Event]:
+    is_parse_error = message.get("error", {}).get("code") == PARSE_ERROR
+    return (Delay(0.05), data) if is_parse_error else (data,)
+
+
 DECLARATIONS = (
+    variant(
+        "parse-errors-late",
+        "Holds parse errors back, so that many later answers overtake them.",
+        on_wire(_hold_parse_errors),
+        transports="stdio",
+    ),
     variant(
         "subscriptions-cancelled-at-once",
         "Ends each subscription with notifications/cancelled, right after acknowledging it.",

@@ -12,13 +12,39 @@ from lockstep_checker.link import Link
 from lockstep_checker.request import Request
 from lockstep_checker.spec import facts
 from lockstep_checker.wire.exchange import Ending, Exchange, Sent
+from lockstep_checker.wire.guard import MADE_UP
 from lockstep_checker.wire.stdio import StdioChannel
 
 _LEAST_WAIT = 0.002
 _SLOW_ENOUGH_TO_OVERLAP = 0.03
 _SLOW_AT_TIMES = 0.5
 _AMPLE_GRACE = 0.25
-_MOST_OVERLAPPING = 8
+_MOST_OVERLAPPING = 16
+_QUEUED = 1.6
+_REST_AFTER_QUEUEING = 24
+
+
+class _Window:
+    """How many requests may overlap. Those of a server that works in turn would only queue."""
+
+    def __init__(self) -> None:
+        self.size = 2
+        self._slowest_alone = 0.0
+        self._rest = 0
+
+    def note(self, seconds: float, was_alone: bool) -> None:
+        if was_alone:
+            self._slowest_alone = max(self._slowest_alone, seconds)
+            self._rest -= 1
+            self.size = max(self.size, 1 if self._rest > 0 else 2)
+        elif seconds > _QUEUED * self._slowest_alone:
+            self.size, self._rest = 1, _REST_AFTER_QUEUEING
+        elif self._rest <= 0:
+            self.size = min(self.size + 1, _MOST_OVERLAPPING)
+
+
+def _may_run_a_tool(request: Request) -> bool:
+    return request.method == "tools/call" and MADE_UP not in str(request.name or MADE_UP)
 
 
 class StdioClient(Client):
@@ -29,6 +55,7 @@ class StdioClient(Client):
         self._channel: StdioChannel | None = None
         self._turn = asyncio.Lock()
         self._overlapping: set[asyncio.Task[Exchange]] = set()
+        self._window = _Window()
         self._silent: deque[Exchange] = deque(maxlen=256)
         self._is_modern = self._in_doubt = False
         self._may_answer_cancellations = True
@@ -62,6 +89,7 @@ class StdioClient(Client):
         self.session, self._has_heard, self._is_modern, self._in_doubt = None, False, False, False
         self.link.hold(self)
         self._channel = await StdioChannel.open(self.link.open_pipe)
+        self._channel.look_back = self.link.look_back
         if self._is_opened:
             greeting = await self._greet()
             if greeting is not None and greeting.response is None:
@@ -73,15 +101,23 @@ class StdioClient(Client):
             await self._ensure_running()
             exchange = self._exchange(message)
             may_overlap = self._may_overlap(exchange.request)
-            while len(self._overlapping) >= (_MOST_OVERLAPPING if may_overlap else 1):
+            while len(self._overlapping) >= (self._window.size if may_overlap else 1):
                 await asyncio.wait(self._overlapping, return_when=asyncio.FIRST_COMPLETED)
             self._write(exchange)
+            is_alone = not self._overlapping
             if not may_overlap:
-                return await self._await_answer(exchange, hasty)
-            waiting = self.link.spawn(self._await_answer(exchange, hasty))
+                return await self._await_timed(exchange, hasty, is_alone)
+            waiting = self.link.spawn(self._await_timed(exchange, hasty, is_alone))
             self._overlapping.add(waiting)
             waiting.add_done_callback(self._overlapping.discard)
         await waiting
+        return exchange
+
+    async def _await_timed(self, exchange: Exchange, hasty: bool, is_alone: bool) -> Exchange:
+        is_started = self._has_heard
+        await self._await_answer(exchange, hasty)
+        if is_started and exchange.response is not None and not _may_run_a_tool(exchange.request):
+            self._window.note(exchange.seconds, is_alone)
         return exchange
 
     async def send_together(self, messages: Sequence[Draft | Sent]) -> list[Exchange]:
@@ -100,8 +136,9 @@ class StdioClient(Client):
             and self._channel.ids_are_reliable
             and request.is_owed
             and not request.may_be_unread
-            and request.method not in ("initialize", "tools/call", facts.LISTEN)
-            and facts.LOG_LEVEL_KEY not in request.meta
+            and request.method not in ("initialize", facts.LISTEN)
+            and not _may_run_a_tool(request)
+            and request.meta.get(facts.LOG_LEVEL_KEY, "emergency") == "emergency"
         )
 
     async def begin(self, message: Draft | Sent) -> Exchange:

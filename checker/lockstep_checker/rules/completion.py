@@ -125,6 +125,16 @@ completion_unknown_prompt = table(
 def _incomplete(run: Run) -> Iterator[Draft]:
     for key in ("argument", "ref"):
         yield run.draft(_METHOD, _real_completions(run)[0]).with_param(key, ABSENT)
+    for key in ("name", "value") if run.surface.declares("completions") else ():
+        params = _real_completions(run)[0]
+        del params["argument"][key]
+        yield run.draft(_METHOD, params)
+
+
+def _is_incomplete(params: Json) -> bool:
+    argument = params.get("argument")
+    is_partial = isinstance(argument, dict) and not {"name", "value"} <= argument.keys()
+    return is_partial or not {"ref", "argument"} <= params.keys()
 
 
 completion_missing_argument = table(
@@ -137,8 +147,8 @@ completion_missing_argument = table(
     needs=_NO_COMPLETIONS,
     rows=(
         Row(
-            "completion/complete without `ref` or `argument`",
-            lambda r: _is_offered(r) and not {"ref", "argument"} <= r.params.keys(),
+            "completion/complete without `ref` or a whole `argument`",
+            lambda request: _is_offered(request) and _is_incomplete(request.params),
             error(facts.INVALID_PARAMS),
             _incomplete,
             cites=("completion.missing-argument", "rpc.invalid-params"),

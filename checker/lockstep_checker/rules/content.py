@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lockstep_checker.rule import BOTH, NEEDS_READS, RESULTS, Verdicts, watch
+from lockstep_checker.rule import BOTH, NEEDS_READS, RESULTS, Breach, Verdicts, watch
 from lockstep_checker.spec import facts, shapes, syntax
 from lockstep_checker.wire.codec import Json, as_object, dig, objects_in, show
 from lockstep_checker.wire.exchange import Exchange
@@ -23,6 +23,8 @@ def blocks_in(exchange: Exchange) -> list[Json]:
     "MCP270",
     "content-block-shape",
     "content.block-shape",
+    "prompts.media-mime-type",
+    "prompts.embedded-resource",
     on=_WITH_BLOCKS,
     title="A content block is malformed",
     fix="Use one of the five block types, with the members that it requires.",
@@ -32,7 +34,19 @@ def blocks_in(exchange: Exchange) -> list[Json]:
 def content_block_shape(exchange: Exchange) -> Verdicts:
     for block in blocks_in(exchange):
         problem = shapes.misfit(block, shapes.ContentBlock)
-        yield problem and f"In a block of {exchange.request.method}: {problem}."
+        method = exchange.request.method
+        cites = ("content.block-shape", *(_also_broken(block) if method == "prompts/get" else ()))
+        yield problem and Breach(f"In a block of {method}: {problem}.", cites=cites)
+
+
+def _also_broken(block: Json) -> Iterator[str]:
+    """The prompts page has requirements of its own for some kinds of block."""
+    if block.get("type") in ("image", "audio") and not isinstance(block.get("mimeType"), str):
+        yield "prompts.media-mime-type"
+    resource = as_object(block.get("resource"))
+    has_body = any(isinstance(resource.get(key), str) for key in ("text", "blob"))
+    if block.get("type") == "resource" and not (has_body and isinstance(resource.get("uri"), str)):
+        yield "prompts.embedded-resource"
 
 
 @watch(

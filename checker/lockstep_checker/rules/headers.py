@@ -74,14 +74,14 @@ def _wrong_methods(run: Run) -> Iterator[Draft]:
     for draft in run.each_method():
         yield draft.with_header(METHOD_HEADER, "completion/complete")
     anchor = run.surface.anchor
-    for near in (anchor.upper(), anchor[:-1], anchor + "s"):
+    for near in (anchor.upper(), anchor[:-1], anchor + "s", "resources/read", "tools/call"):
         yield run.plain().with_header(METHOD_HEADER, near)
 
 
 def _wrong_names(run: Run) -> Iterator[Draft]:
     for draft in _named(run):
         name = _name_of(draft)
-        for wrong in (f"{MADE_UP}-other", name.swapcase(), name + "x"):
+        for wrong in (f"{MADE_UP}-other", name.swapcase(), name + "x", name[:-1] or "x"):
             yield draft.with_member("id", next(run.link.ids)).with_header(NAME_HEADER, wrong)
 
 
@@ -89,6 +89,8 @@ def _wrongly_encoded_names(run: Run) -> Iterator[Draft]:
     for before, after in (("", "x"), ("\ufeff", "")):
         for draft in _named(run):
             yield draft.with_header(NAME_HEADER, to_sentinel(before + _name_of(draft) + after))
+    for draft in _named(run):
+        yield draft.with_header(NAME_HEADER, "=?base64?!!!!?=")
 
 
 def _almost_sentinels(run: Run) -> Iterator[Draft]:

@@ -14,6 +14,7 @@ from lockstep_checker.outcome import (
 )
 from lockstep_checker.request import Kind, Request
 from lockstep_checker.rule import ALWAYS, BOTH, Row, table
+from lockstep_checker.rules.subscriptions import listen_briefly
 from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.facts import Era
@@ -176,6 +177,9 @@ def _invalid_params(run: Run) -> Iterator[Draft]:
     for draft in run.named():
         if draft.message["method"] == "prompts/get":
             yield draft.with_param("arguments", "text")
+            if arguments := draft.message["params"].get("arguments"):
+                numbers = dict.fromkeys(arguments, 5)
+                yield draft.with_member("id", next(run.link.ids)).with_param("arguments", numbers)
 
 
 def _may_lack_the_method(exchange: Exchange) -> bool:
@@ -193,6 +197,7 @@ invalid_params = table(
     title="Params that break the schema do not get -32602",
     fix="Validate `params` before the handler runs, and report a failure as -32602.",
     eras=BOTH,
+    traffic=(listen_briefly,),
     rows=(
         Row(
             "A request whose params break its method's schema",

@@ -28,10 +28,11 @@ def _incomplete_envelopes(run: Run) -> Iterator[Draft]:
         yield draft.with_meta(CAPABILITIES_KEY, ABSENT)
     # With no version, a dual-era stdio server may take the request for a legacy one.
     if run.surface.era == "modern" or run.surface.transport == "http":
-        yield run.plain().with_meta(VERSION_KEY, ABSENT)
         yield run.plain().with_member("params", ABSENT)
         for draft in run.each_plain():
             yield draft.with_param("_meta", ABSENT)
+        for draft in run.each_plain():
+            yield draft.with_meta(VERSION_KEY, ABSENT)
 
 
 def _has_no_version_to_match(exchange: Exchange) -> bool:

@@ -80,6 +80,7 @@ def _awkward_requests(run: Run) -> list[Draft]:
     "MCP112",
     "one-response",
     "rpc.one-response",
+    "rpc.malformed-refused",
     on=EXCHANGES,
     title="A request does not get exactly one response",
     fix="Answer every request that has a usable id once, with an error if need be, and stay up.",
@@ -98,7 +99,8 @@ def one_response(exchange: Exchange) -> Verdicts:
         return
     if exchange.ending.is_fatal:
         if not _is_tool_timeout(exchange):
-            yield f"{what}{_peculiarity(exchange)} was the last: {exchange.ending.value}."
+            observed = f"{what}{_peculiarity(exchange)} was the last: {exchange.ending.value}."
+            yield Breach(observed, cites=one_response.tests[: 1 + (request.kind is Kind.NOT_JSON)])
     elif exchange.response is not None:
         repeats = [m for m in exchange.others if "method" not in m and _answers(exchange, m)]
         yield f"{what} got {len(repeats) + 1} responses." if repeats else None

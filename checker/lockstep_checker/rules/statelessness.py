@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 from lockstep_checker.answers import FULL_CAPABILITIES
 from lockstep_checker.askers import ask_with_less
-from lockstep_checker.calls import asked_in, plain_params, send
+from lockstep_checker.calls import asked_in, holds_up, plain_params, send
 from lockstep_checker.client import Client
-from lockstep_checker.draft import Draft
+from lockstep_checker.draft import CLIENT_INFO, Draft
 from lockstep_checker.listing import fetch_listing
 from lockstep_checker.rule import Skip, Stage, Verdict, breach, probe
 from lockstep_checker.rules.meta import OTHER_CLIENTS
+from lockstep_checker.rules.pagination import names_on
 from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.surface import Listing
-from lockstep_checker.wire.codec import ABSENT, objects_in
+from lockstep_checker.wire.codec import ABSENT
 from lockstep_checker.wire.exchange import Exchange
 
 ONE_PROCESS = Skip("a second copy of the server does not start beside the first")
@@ -178,7 +179,9 @@ async def interleaving(run: Run) -> AsyncIterator[Verdict]:
         yield ONE_PROCESS
         return
     client = cold.client
-    drafts = [*run.each_plain(), *run.each_plain()][:8]
+    # A server that works in turn has to get through them all well within the timeout.
+    room = int(run.settings.timeout / 2 / max(run.link.slowest, 0.001))
+    drafts = [*run.each_plain(), *run.each_plain()][: max(2, min(8, room))]
     together = await client.send_together(drafts)
     for draft, exchange in zip(drafts, together, strict=True):
         if exchange.error is None or not exchange.is_judged:
@@ -201,19 +204,27 @@ async def interleaving(run: Run) -> AsyncIterator[Verdict]:
     needs="the server serves no list",
 )
 async def list_depends_on_client(run: Run) -> AsyncIterator[Verdict]:
-    method = run.surface.anchor
-    if method not in facts.LIST_MEMBERS or len(run.surface.listings[method].pages) > 1:
-        return
+    for method, listing in run.surface.listings.items():
+        if not listing.is_whole:
+            continue
+        usual = names_on(listing.pages[0])
+        for info in (*OTHER_CLIENTS, ABSENT):
+            other = await _first_page(run, method, info)
+            is_suspect = other.result is not None and names_on(other) != usual
+            if is_suspect and await _follows_client(run, method, info, usual):
+                who = "with no clientInfo" if info is ABSENT else "of another name"
+                yield breach(f"A client {who} got another {method}.", listing.pages[0], other)
+            else:
+                yield None
 
-    def names(exchange: Exchange) -> set[str]:
-        items = objects_in((exchange.result or {}).get(facts.LIST_MEMBERS[method]))
-        return {str(item.get("name")) for item in items}
 
-    for info in OTHER_CLIENTS:
-        before = await run.send(run.plain())
-        other = await run.send(run.plain().with_meta(facts.CLIENT_INFO_KEY, info))
-        if other.result is not None and names(other) != names(before):
-            if names(await run.send(run.plain())) == names(before):
-                yield breach(f"A client of another name got another {method}.", before, other)
-        else:
-            yield None
+async def _first_page(run: Run, method: str, info: object) -> Exchange:
+    return await run.send(run.draft(method).with_meta(facts.CLIENT_INFO_KEY, info))
+
+
+async def _follows_client(run: Run, method: str, info: object, usual: list[str]) -> bool:
+    async def gets(client: object, is_usual: bool) -> bool:
+        page = await _first_page(run, method, client)
+        return page.result is not None and (names_on(page) == usual) is is_usual
+
+    return await holds_up(lambda: gets(CLIENT_INFO, True), lambda: gets(info, False))

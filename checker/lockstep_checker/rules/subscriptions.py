@@ -33,9 +33,14 @@ async def listen_to_announcements(run: Run) -> Exchange:
     return listen
 
 
-async def _listen_briefly(run: Run) -> None:
+async def listen_briefly(run: Run) -> None:
+    if run.client.is_legacy:
+        return
     if run.surface.announcements:
         await run.once(listen_to_announcements)
+        # With no filter. It goes out while no other is open, which could be why it is refused.
+        if (bare := await run.send(run.draft(facts.LISTEN), hasty=True)).is_served:
+            await run.client.cancel(bare)
     for wanted in _filters(run):
         listen = await run.send(run.draft(facts.LISTEN, {"notifications": wanted}), hasty=True)
         if listen.is_served:
@@ -65,7 +70,7 @@ def _of_subscription(exchange: Exchange) -> list[Json]:
     title="A subscription does not begin with its acknowledgment",
     fix=f"Send {facts.ACKNOWLEDGED} before anything else.",
     needs=_NOT_SERVED,
-    traffic=(_listen_briefly,),
+    traffic=(listen_briefly,),
 )
 def acknowledgment_not_first(exchange: Exchange) -> Verdicts:
     if not exchange.request.is_listen or not exchange.request.is_request or exchange.error:
@@ -88,7 +93,7 @@ def acknowledgment_not_first(exchange: Exchange) -> Verdicts:
     fix="List in `notifications` only what was asked for and is supported.",
     yields_to=("MCP200", "MCP230", "MCP250"),
     needs=_NOT_SERVED,
-    traffic=(_listen_briefly,),
+    traffic=(listen_briefly,),
 )
 def acknowledgment_shape(exchange: Exchange) -> Verdicts:
     request = exchange.request
@@ -122,7 +127,7 @@ def acknowledgment_shape(exchange: Exchange) -> Verdicts:
     title="A subscription's notification lacks the right subscriptionId",
     fix=f"Put the listen request's id, unchanged, under `{facts.SUBSCRIPTION_KEY}`.",
     needs=_NOT_SERVED,
-    traffic=(_listen_briefly,),
+    traffic=(listen_briefly,),
 )
 def subscription_id(exchange: Exchange) -> Verdicts:
     request = exchange.request
@@ -157,7 +162,7 @@ async def one_subscription_only(run: Run) -> AsyncIterator[Verdict]:
     params = {"notifications": run.surface.announcements}
     if not params["notifications"]:
         return
-    await run.once(_listen_briefly)
+    await run.once(listen_briefly)
     first = await run.send(run.draft(facts.LISTEN, params), hasty=True)
     await run.send(run.plain())
     if first.is_served and not _has_ended(first):

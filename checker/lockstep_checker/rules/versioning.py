@@ -39,6 +39,7 @@ def _unsupported_versions(run: Run) -> Iterator[Draft]:
     for draft in run.each_method():
         yield draft.with_meta(facts.VERSION_KEY, run.surface.unserved_version)
     near_misses = ["1900-01-01", "2026-07-27", "2026-07-29", f"{facts.MODERN_VERSION}-draft"]
+    near_misses.append("latest")
     if run.surface.era == "modern":
         near_misses.append(facts.LEGACY_VERSION)
     for version in near_misses:

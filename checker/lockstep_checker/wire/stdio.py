@@ -5,6 +5,7 @@ import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from lockstep_checker.request import Kind
 from lockstep_checker.spec.facts import (
     ACKNOWLEDGED,
     CANCELLED,
@@ -29,6 +30,7 @@ class StdioChannel:
     def __init__(self) -> None:
         self.gone = asyncio.Event()
         self.ids_are_reliable = True
+        self.look_back = 16
         self._lines = LineReader()
         self._by_id: dict[str, Exchange] = {}
         self._by_token: dict[str, Exchange] = {}
@@ -144,6 +146,8 @@ class StdioChannel:
                 return exchange
         waiting = self._waiting()
         unread = dig(response, "error", "code") in (PARSE_ERROR, INVALID_REQUEST)
+        if reply_id is None and unread and (garbage := self._garbage_for(response, waiting)):
+            return garbage
         if reply_id is None and (unread or not waiting):
             # An error about bad input may be overtaken by the answers to later requests.
             for exchange in reversed(self._recent[-16:]):
@@ -154,6 +158,17 @@ class StdioChannel:
             return waiting[0]
         silent = (e for e in reversed(self._recent) if e.ending is Ending.SILENT)
         return next(silent, self._current())
+
+    def _garbage_for(self, refusal: Json, waiting: list[Exchange]) -> Exchange | None:
+        """An unanswered message that this is the right error for, however late it comes."""
+        is_parse_error = refusal["error"]["code"] == PARSE_ERROR
+        due = Kind.NOT_JSON if is_parse_error else Kind.INVALID
+        if not is_parse_error and any(e.request.may_be_unread for e in waiting):
+            return None
+        if any(exchange.request.oddities for exchange in waiting):
+            return None
+        recent = reversed(self._recent[-self.look_back :])
+        return next((e for e in recent if e.response is None and e.request.kind is due), None)
 
     def _waiting(self) -> list[Exchange]:
         return [exchange for exchange in self._recent[-16:] if not exchange.is_settled()]

@@ -8,6 +8,7 @@ from lockstep_servers.codec import Json
 from lockstep_servers.declaration import Seam, fault
 from lockstep_servers.plan import Outcome
 from lockstep_servers.protocol import (
+    CLIENT_INFO,
     HEADER_MISMATCH,
     INVALID_REQUEST,
     MISSING_CAPABILITY,
@@ -20,6 +21,7 @@ from lockstep_servers.seams import (
     configure,
     drop_gate,
     offer,
+    on_headers,
     on_notification,
     on_refusal,
     on_response,
@@ -116,7 +118,45 @@ def _needs_handshake_of_its_own(call: Call) -> None:
         raise RpcError(INVALID_REQUEST, "The server is not initialized")
 
 
+def _hide_from_the_nameless(call: Call, result: Json) -> None:
+    if CLIENT_INFO not in call.meta:
+        del result["prompts"][:1]
+
+
+def _add_broken_blocks(call: Call, result: Json) -> None:
+    for block in ({"type": "audio", "data": ""}, {"type": "resource", "resource": {"uri": "a:b"}}):
+        result.get("messages", []).append({"role": "user", "content": block})
+
+
+def _skip_name_if_cut(call: Call, headers: dict[str, str]) -> None:
+    if headers.get("mcp-method") == "prompts/get" and (sent := headers.get("mcp-name")):
+        names = (name for name in call.server.catalogue.prompt_named if name[:-1] == sent)
+        headers["mcp-name"] = next(names, sent)
+
+
 DECLARATIONS = (
+    fault(
+        "prompt-hidden-from-the-nameless",
+        "Lists one prompt fewer to a client that sends no clientInfo.",
+        on_result(_hide_from_the_nameless, "prompts/list"),
+        breaks="meta.client-info-inert",
+        trips="MCP148",
+    ),
+    fault(
+        "prompt-blocks-incomplete",
+        "Ends its prompts with audio that has no mimeType, and a resource that has no body.",
+        on_result(_add_broken_blocks, "prompts/get"),
+        breaks="content.block-shape prompts.media-mime-type prompts.embedded-resource",
+        trips="MCP270",
+    ),
+    fault(
+        "name-header-one-short",
+        "Accepts an Mcp-Name that lacks the last character of a prompt's name.",
+        on_headers(_skip_name_if_cut),
+        breaks="header.name-mismatch",
+        trips="MCP186",
+        transports="http",
+    ),
     fault(
         "initialized-answered",
         "Answers notifications/initialized with a result.",
