@@ -10,7 +10,7 @@ import json
 import os
 import sys
 import tempfile
-from subprocess import DEVNULL, PIPE
+from subprocess import PIPE
 from typing import Any
 
 Drawn = dict[str, list[Any]]
@@ -31,7 +31,7 @@ class Draws:
             self._folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
             self._process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", __name__, self._seed),
-                stdin=DEVNULL,
+                stdin=PIPE,
                 stdout=PIPE,
                 env={**os.environ, "HYPOTHESIS_STORAGE_DIRECTORY": self._folder.name},
                 limit=_LONGEST_BATCH,
@@ -45,6 +45,8 @@ class Draws:
         line = await (await self.start()).readline()
         if not line:
             raise RuntimeError("the process that runs Hypothesis has ended")
+        assert self._process is not None and self._process.stdin is not None
+        self._process.stdin.write(b"\n")  # The next are drawn while these are used.
         drawn: Drawn = json.loads(line)
         return drawn
 
@@ -89,11 +91,13 @@ def _draw(name: str) -> Drawn:
 
 
 def _serve(name: str) -> None:
-    """A full pipe holds it back, and a closed one ends it."""
+    """One batch at once, and one more for each line of input."""
     try:
         for batch in itertools.count():
             if len(line := json.dumps(_draw(f"{name}/{batch}"))) < _LONGEST_BATCH:
                 print(line, flush=True)
+                if not sys.stdin.readline():
+                    return
     except BrokenPipeError:
         os._exit(0)
 
