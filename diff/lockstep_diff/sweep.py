@@ -19,6 +19,7 @@ from lockstep_diff.values import interleaved
 
 _LONGEST_PACKED = 3000
 _FEW = 30
+_LIKELIEST = 8
 _IN_UTF8 = Edit(RAW_UTF8, RAW_UTF8.values[0])
 
 
@@ -88,13 +89,13 @@ class Sweep:
 
     def first(self) -> Iterator[Recipe]:
         """Each mutation on each method, each value once, and as many packs as that takes."""
-        values, packs = self._values(range(1)), self._packs
+        values, packs = self._values(is_early=True), self._packs
         early = islice(packs, sum(map(len, self.loners.values())))
         return mixed(self._plainest(), values, early, values, early)
 
     def second(self) -> Iterator[Recipe]:
         """The rest of every value on every method."""
-        return mixed(self._packs, self._values(range(1, len(self._bases.core))))
+        return mixed(self._packs, self._values(is_early=False))
 
     def _plainest(self) -> Iterator[Recipe]:
         for turn in range(len(self._bases.core)):
@@ -103,13 +104,15 @@ class Sweep:
                     base = fitting[turn and 1 + (turn + place) % (len(fitting) - 1)]
                     yield Recipe.of(base, Edit(mutation, mutation.values[0]))
 
-    def _values(self, turns: range) -> Iterator[Recipe]:
+    def _values(self, *, is_early: bool) -> Iterator[Recipe]:
+        """Early come each value once, and the likeliest of each method's own parameters."""
         served = {mutation: self.served_bases(mutation) for mutation in self.mutations}
         edits = interleaved(*(list(enumerate(group)) for group in self.loners.values()))
-        for turn in turns:
+        for turn in range(len(self._bases.core)):
             for place, edit in edits:
                 bases = served[edit.mutation]
-                if turn < len(bases) and not edit.is_plainest:
+                is_likely = turn == 0 or (bool(edit.mutation.on) and place < _LIKELIEST)
+                if is_likely == is_early and turn < len(bases) and not edit.is_plainest:
                     base = bases[(turn + place) % len(bases)]
                     yield Recipe.of(base, edit)
                     if isinstance(edit.value, str) and not edit.value.isascii():

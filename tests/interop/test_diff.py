@@ -28,6 +28,7 @@ def test_the_python_sdk_is_accused_only_of_what_it_does():
     assert {each["name"] for each in found.values()} == {
         "version-header-mismatch",
         "param-header-invalid-characters",
+        "invalid-header-characters",
     }
 
 

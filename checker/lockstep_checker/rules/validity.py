@@ -93,11 +93,11 @@ valid_request_refused = table(
     *(f"{feature}.list-answered" for feature in _FEATURES),
     title="A valid request is refused",
     fix="Accept the whole range of values that the schema allows.",
-    unless=("MCP001", "MCP013", "MCP014", "MCP009"),
+    unless=("MCP001", "MCP013", "MCP014", "MCP009", "MCP139"),
     rows=(
         Row(
             "A valid server/discover",
-            lambda request: request.has_served_twin,
+            bool,
             cites=("discover.implemented",),
             on=(facts.DISCOVER,),
         ),
