@@ -30,7 +30,7 @@ _OTHER_METHODS = [
 ]
 _NOTIFICATIONS = [
     f"notifications/{MADE_UP}",
-    *(facts.CANCELLED, "notifications/progress", "notifications/roots/list_changed"),
+    *(facts.CANCELLED, "notifications/progress"),
     *("notifications/message", "notifications/tools/list_changed", facts.ACKNOWLEDGED),
     *("notifications/", "notifications/initialized", MADE_UP, "", "é", *MEMBER_NAMES[:3]),
 ]
