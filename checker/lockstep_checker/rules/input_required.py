@@ -93,7 +93,10 @@ def input_request_kind(exchange: Exchange) -> Verdicts:
 def input_key_repeated(exchange: Exchange) -> Verdicts:
     if asks(exchange) and asked_in(exchange):
         raw = next(frame.raw for frame in exchange.frames if frame.value is exchange.response)
-        pairs = json.loads(raw.decode(errors="replace"), object_pairs_hook=list, parse_int=str)
+        try:
+            pairs = json.loads(raw.decode(errors="replace"), object_pairs_hook=list, parse_int=str)
+        except ValueError:
+            return  # Only the start of a large answer is kept.
         requests = dict(dict(pairs)["result"])["inputRequests"]
         for key, count in Counter(key for key, _ in requests).items():
             yield None if count == 1 else f"The key {show(key)} is used {count} times."

@@ -236,7 +236,7 @@ async def _unsubscribed_on_stdio(run: Run) -> AsyncIterator[Verdict]:
     stage=Stage.CALLS,
     yields_to=("MCP514", "MCP520", "MCP521", "MCP522", "MCP523", "MCP290", "MCP291", "MCP292"),
 )
-def _task_notification(exchange: Exchange) -> Verdicts:
+def task_notification(exchange: Exchange) -> Verdicts:
     for task in exchange.notifications(STATUS_NOTIFICATION):
         flaw = task_misfit(task) or _FLAWS.get(task["status"], lambda _: None)(task)
         yield flaw and f"In a notification, {flaw}."
@@ -245,7 +245,7 @@ def _task_notification(exchange: Exchange) -> Verdicts:
             yield "A task was announced on a stream that was not acknowledged for it."
 
 
-task_notification = replace(_task_notification, probe=_unsubscribed_on_stdio)
+task_notification = replace(task_notification, probe=_unsubscribed_on_stdio)
 
 
 @watch(

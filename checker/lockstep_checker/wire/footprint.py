@@ -25,6 +25,6 @@ class Footprint:
                 earlier = self._large.setdefault(exchange.request.method, result)
                 if earlier is not result and earlier == result and not exchange.others:
                     exchange.response["result"] = exchange.result = earlier
-                    self.weight += 3 * _LARGE
+                    self.weight += (1 + bool(exchange.body) + bool(exchange.events)) * _LARGE
                     return
         self.weight += exchange.weight
