@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 from lockstep_checker.answers import FULL_CAPABILITIES
 from lockstep_checker.arguments import WORD, arguments_for, takes_duration
-from lockstep_checker.calls import MOST_TOOLS, has_succeeded, is_interim
 from lockstep_checker.client import Client
+from lockstep_checker.scenarios.calls import MOST_TOOLS, has_succeeded, is_interim
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.mirrored import mirrored
 from lockstep_checker.surface import Surface

@@ -24,8 +24,8 @@ from lockstep_servers.declaration import Declaration
 
 # Imported only when a fixture's name has a `+`.
 MODULES = (
-    "variants",
-    "variants_changing",
+    "variants.steady",
+    "variants.changing",
     "auth",
     "faults.migration",
     "faults.auth_metadata",

@@ -82,10 +82,9 @@ class Library:
             return [word]
         if code := self._codes.get(word.lower()):
             return [name for name, d in self._declared.items() if code in self._as_codes(d.trips)]
-        for module in MODULES:
-            if word in (module, module.rpartition(".")[2]):
-                family = import_module(f"lockstep_servers.{module}").DECLARATIONS
-                return [each.name for each in family if each.name in self._declared]
+        modules = [import_module(f"lockstep_servers.{m}") for m in MODULES if word in m.split(".")]
+        if family := [d.name for m in modules for d in m.DECLARATIONS if d.name in self._declared]:
+            return family
         known = [*BASES, *self._declared, *self._codes]
         raise TargetError(str(unknown_name("fixture, rule or family", word, known)))
 

@@ -2,14 +2,14 @@
 
 from collections.abc import AsyncIterator
 
-from lockstep_checker.calls import asked_in, has_succeeded
 from lockstep_checker.client import Client
-from lockstep_checker.retrying import Attempt, Subject, set_up_bench
 from lockstep_checker.rule import Stage, Verdict, breach, probe
 from lockstep_checker.rules.input_required import NO_ASKER
 from lockstep_checker.rules.pagination import NO_PAGES
 from lockstep_checker.rules.statelessness import start_cold
 from lockstep_checker.run import Run
+from lockstep_checker.scenarios.calls import asked_in, has_succeeded
+from lockstep_checker.scenarios.retrying import Attempt, Subject, set_up_bench
 from lockstep_checker.wire.codec import as_object, dig, show
 from lockstep_checker.wire.exchange import Exchange
 

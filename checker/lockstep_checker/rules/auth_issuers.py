@@ -5,7 +5,10 @@ from dataclasses import replace
 from functools import partial
 from urllib.parse import parse_qs, urlencode, urlsplit
 
-from lockstep_checker.protection import (
+from lockstep_checker.rule import Migration, Skip, Stage, Verdict, breach, probe
+from lockstep_checker.rules.auth_resource import at_the_door, places_tried
+from lockstep_checker.run import Run
+from lockstep_checker.scenarios.protection import (
     NEEDS_OAUTH,
     Search,
     absolute,
@@ -13,9 +16,6 @@ from lockstep_checker.protection import (
     oauth_protection,
     unseen,
 )
-from lockstep_checker.rule import Migration, Skip, Stage, Verdict, breach, probe
-from lockstep_checker.rules.auth_resource import at_the_door, places_tried
-from lockstep_checker.run import Run
 from lockstep_checker.wire.codec import Json, show
 from lockstep_checker.wire.exchange import Exchange
 from lockstep_checker.wire.guard import MADE_UP

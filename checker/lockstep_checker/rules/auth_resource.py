@@ -3,8 +3,10 @@
 from collections.abc import AsyncIterator
 from functools import partial
 
-from lockstep_checker.guests import challenge_in
-from lockstep_checker.protection import (
+from lockstep_checker.rule import BOTH, Skip, Stage, Verdict, breach, probe
+from lockstep_checker.run import Run
+from lockstep_checker.scenarios.guests import challenge_in
+from lockstep_checker.scenarios.protection import (
     NEEDS_OAUTH,
     Search,
     absolute,
@@ -14,8 +16,6 @@ from lockstep_checker.protection import (
     oauth_protection,
     unseen,
 )
-from lockstep_checker.rule import BOTH, Skip, Stage, Verdict, breach, probe
-from lockstep_checker.run import Run
 from lockstep_checker.spec.syntax import is_uri
 from lockstep_checker.wire.address import Address
 from lockstep_checker.wire.codec import show

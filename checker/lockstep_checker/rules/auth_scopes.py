@@ -4,7 +4,10 @@ import re
 from collections.abc import AsyncIterator
 from functools import partial
 
-from lockstep_checker.guests import (
+from lockstep_checker.rule import MODERN, Inconclusive, Stage, Verdict, breach
+from lockstep_checker.rules.auth_resource import at_the_door
+from lockstep_checker.run import Run
+from lockstep_checker.scenarios.guests import (
     ask_as,
     bearer,
     challenge_in,
@@ -13,10 +16,7 @@ from lockstep_checker.guests import (
     main_token,
     subject,
 )
-from lockstep_checker.protection import has_lapsed
-from lockstep_checker.rule import MODERN, Inconclusive, Stage, Verdict, breach
-from lockstep_checker.rules.auth_resource import at_the_door
-from lockstep_checker.run import Run
+from lockstep_checker.scenarios.protection import has_lapsed
 from lockstep_checker.wire.codec import dig, show
 from lockstep_checker.wire.exchange import Exchange
 

@@ -8,7 +8,10 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 
 from lockstep_checker.answers import ELICIT, FULL_CAPABILITIES, answer_all
-from lockstep_checker.calls import (
+from lockstep_checker.rule import Skip, Verdict, breach
+from lockstep_checker.rules.auth_users import between_users
+from lockstep_checker.run import Run
+from lockstep_checker.scenarios.calls import (
     call_tools,
     has_succeeded,
     plain_params,
@@ -17,7 +20,7 @@ from lockstep_checker.calls import (
     send,
     tool_params,
 )
-from lockstep_checker.guests import (
+from lockstep_checker.scenarios.guests import (
     NEEDS_OTHER_USER,
     Ask,
     ask_once,
@@ -26,10 +29,7 @@ from lockstep_checker.guests import (
     other_user,
     subject,
 )
-from lockstep_checker.protection import find_protection
-from lockstep_checker.rule import Skip, Verdict, breach
-from lockstep_checker.rules.auth_users import between_users
-from lockstep_checker.run import Run
+from lockstep_checker.scenarios.protection import find_protection
 from lockstep_checker.spec import facts
 from lockstep_checker.wire.codec import Json, as_object, dig, show
 from lockstep_checker.wire.exchange import Exchange

@@ -5,7 +5,10 @@ from collections.abc import AsyncIterator
 from functools import partial
 from urllib.parse import urlencode
 
-from lockstep_checker.guests import (
+from lockstep_checker.rule import Inconclusive, Skip, Stage, Verdict, breach
+from lockstep_checker.rules.auth_resource import at_the_door
+from lockstep_checker.run import Run
+from lockstep_checker.scenarios.guests import (
     ask_once,
     authorization,
     bearer,
@@ -15,7 +18,7 @@ from lockstep_checker.guests import (
     main_token,
     subject,
 )
-from lockstep_checker.protection import (
+from lockstep_checker.scenarios.protection import (
     Protection,
     claims_of,
     find_protection,
@@ -23,9 +26,6 @@ from lockstep_checker.protection import (
     has_lapsed,
     oauth_protection,
 )
-from lockstep_checker.rule import Inconclusive, Skip, Stage, Verdict, breach
-from lockstep_checker.rules.auth_resource import at_the_door
-from lockstep_checker.run import Run
 from lockstep_checker.wire.exchange import Exchange
 from lockstep_checker.wire.guard import MADE_UP
 

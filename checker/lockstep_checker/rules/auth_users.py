@@ -7,8 +7,10 @@ import re
 from collections.abc import AsyncIterator
 from functools import partial
 
-from lockstep_checker.calls import has_succeeded, tool_params
-from lockstep_checker.guests import (
+from lockstep_checker.rule import BOTH, Breach, Stage, Verdict, breach, probe
+from lockstep_checker.run import Run
+from lockstep_checker.scenarios.calls import has_succeeded, tool_params
+from lockstep_checker.scenarios.guests import (
     NEEDS_OTHER_USER,
     Ask,
     ask_as,
@@ -20,9 +22,7 @@ from lockstep_checker.guests import (
     plain_asks,
     subject,
 )
-from lockstep_checker.protection import find_protection
-from lockstep_checker.rule import BOTH, Breach, Stage, Verdict, breach, probe
-from lockstep_checker.run import Run
+from lockstep_checker.scenarios.protection import find_protection
 from lockstep_checker.spec import facts
 from lockstep_checker.survey import prompt_params
 from lockstep_checker.wire.codec import Json, dig, objects_in, show

@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from lockstep_checker.calls import call_again
 from lockstep_checker.rule import (
     ASIDES,
     EXCHANGES,
@@ -20,10 +19,11 @@ from lockstep_checker.rule import (
 )
 from lockstep_checker.rules.asides import LOG, PROGRESS, is_on_subscription, is_tagged, of_request
 from lockstep_checker.run import Run
+from lockstep_checker.scenarios.calls import call_again
+from lockstep_checker.scenarios.vigil import FEATURES, RESOURCE_FILTER, Vigil, open_vigil
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.params import SubscriptionFilter
 from lockstep_checker.spec.shapes import misfit
-from lockstep_checker.vigil import FEATURES, RESOURCE_FILTER, Vigil, open_vigil
 from lockstep_checker.wire.codec import ABSENT, Json, as_object, dig, same_id, show
 from lockstep_checker.wire.exchange import Exchange
 

@@ -7,10 +7,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from lockstep_checker.answers import ELICIT
-from lockstep_checker.askers import ask_with_less, find_askers
 from lockstep_checker.rule import ASIDES, BOTH, EXCHANGES, RESULTS, Stage, Verdicts, watch
 from lockstep_checker.rules.asides import requests_in
 from lockstep_checker.rules.input_required import asks, has_plain_capabilities
+from lockstep_checker.scenarios.askers import ask_with_less, find_askers
 from lockstep_checker.spec import facts, syntax
 from lockstep_checker.spec.inputs import ElicitRequestFormParams, ElicitRequestURLParams
 from lockstep_checker.spec.shapes import misfit

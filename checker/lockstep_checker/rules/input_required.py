@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import AsyncIterator
 
 from lockstep_checker.answers import ELICIT, ROOTS, SAMPLE
-from lockstep_checker.askers import ask_with_less, find_askers
-from lockstep_checker.calls import asked_in, call_again, holds_up, is_interim, plain_params, send
 from lockstep_checker.outcome import ENVELOPE_CODES
 from lockstep_checker.rule import (
     ANY_ROW,
@@ -21,6 +19,15 @@ from lockstep_checker.rule import (
     watch,
 )
 from lockstep_checker.run import Run
+from lockstep_checker.scenarios.askers import ask_with_less, find_askers
+from lockstep_checker.scenarios.calls import (
+    asked_in,
+    call_again,
+    holds_up,
+    is_interim,
+    plain_params,
+    send,
+)
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.inputs import InputRequiredResult, MissingCapabilityData
 from lockstep_checker.spec.shapes import misfit

@@ -20,7 +20,9 @@ from lockstep_checker.rule import (
     probe,
     watch,
 )
-from lockstep_checker.rules.legacy_scenarios import (
+from lockstep_checker.rules.shaped import shape_rule
+from lockstep_checker.run import Run
+from lockstep_checker.scenarios.legacy import (
     NEEDS_SECOND_SESSION,
     capable_calls,
     greet,
@@ -30,8 +32,6 @@ from lockstep_checker.rules.legacy_scenarios import (
     requests_in,
     sessions_in,
 )
-from lockstep_checker.rules.shaped import shape_rule
-from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.legacy import (
     INTRODUCED,

@@ -20,13 +20,13 @@ from lockstep_checker.rule import (
     probe,
     watch,
 )
-from lockstep_checker.rules.legacy_scenarios import (
+from lockstep_checker.run import Run
+from lockstep_checker.scenarios.legacy import (
     NEEDS_SECOND_SESSION,
     greet,
     leave,
     session_of_its_own,
 )
-from lockstep_checker.run import Run
 from lockstep_checker.spec.entropy import predictability
 from lockstep_checker.spec.facts import SESSION_HEADER, VERSION_HEADER
 from lockstep_checker.spec.legacy import HEADERLESS_VERSION, NO_SUCH_VERSION, is_no_version

@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Iterator
 from itertools import takewhile
 
 from lockstep_checker.answers import FULL_CAPABILITIES
-from lockstep_checker.calls import has_succeeded, plain_params
 from lockstep_checker.client import Client
 from lockstep_checker.rule import (
     EXCHANGES,
@@ -19,7 +18,11 @@ from lockstep_checker.rule import (
     probe,
     watch,
 )
-from lockstep_checker.rules.legacy_scenarios import (
+from lockstep_checker.rules.legacy_sessions import is_unremarkable
+from lockstep_checker.rules.subscriptions import CHANGE_NOTIFICATIONS
+from lockstep_checker.run import Run
+from lockstep_checker.scenarios.calls import has_succeeded, plain_params
+from lockstep_checker.scenarios.legacy import (
     capable_calls,
     is_resumption,
     listening,
@@ -28,9 +31,6 @@ from lockstep_checker.rules.legacy_scenarios import (
     session_of_its_own,
     sessions_in,
 )
-from lockstep_checker.rules.legacy_sessions import is_unremarkable
-from lockstep_checker.rules.subscriptions import CHANGE_NOTIFICATIONS
-from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.wire.codec import Json, dump, same_id, show
 from lockstep_checker.wire.exchange import Ending, Exchange

@@ -1,9 +1,9 @@
 """Log messages, which a request has to ask for and which stay with that request."""
 
-from lockstep_checker.calls import call_again, follow, tool_params
 from lockstep_checker.rule import ASIDES, BOTH, EXCHANGES, Stage, Verdicts, watch
 from lockstep_checker.rules.asides import LOG, is_on_subscription, is_sent_late, of_request
 from lockstep_checker.run import Run
+from lockstep_checker.scenarios.calls import call_again, follow, tool_params
 from lockstep_checker.spec.facts import LOG_LEVEL_KEY, LOG_LEVELS
 from lockstep_checker.spec.inputs import LoggingMessageNotificationParams
 from lockstep_checker.spec.shapes import misfit

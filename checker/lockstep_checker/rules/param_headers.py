@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from lockstep_checker.arguments import WORD
-from lockstep_checker.calls import has_succeeded, quick_tools, tool_params
 from lockstep_checker.draft import Draft
 from lockstep_checker.mirroring import DEFECTS, Mirror, mirrors_of, typed_mirrors
 from lockstep_checker.outcome import HEADER_REFUSAL, Outcome
@@ -15,6 +14,7 @@ from lockstep_checker.rule import Row, Rule, Stage, table
 from lockstep_checker.rules.headers import header_defects
 from lockstep_checker.rules.http import FOREIGN_ORIGIN
 from lockstep_checker.run import Run
+from lockstep_checker.scenarios.calls import has_succeeded, quick_tools, tool_params
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.syntax import is_header_safe
 from lockstep_checker.wire.codec import (

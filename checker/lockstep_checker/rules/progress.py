@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from lockstep_checker.arguments import arguments_for, takes_duration
-from lockstep_checker.calls import call_each_tool, is_our_token, with_progress
 from lockstep_checker.rule import ASIDES, BOTH, Stage, Verdict, Verdicts, breach, probe, watch
 from lockstep_checker.rules.asides import PROGRESS, is_sent_late, of_request
 from lockstep_checker.run import Run
+from lockstep_checker.scenarios.calls import call_each_tool, is_our_token, with_progress
 from lockstep_checker.spec.facts import Era
 from lockstep_checker.spec.inputs import ProgressNotificationParams
 from lockstep_checker.spec.shapes import misfit

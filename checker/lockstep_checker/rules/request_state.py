@@ -5,11 +5,17 @@ import re
 from collections.abc import AsyncIterator
 
 from lockstep_checker.arguments import WORD
-from lockstep_checker.calls import has_succeeded, retry_params
-from lockstep_checker.retrying import GUARDS_ITS_STATE, Edit, Subject, is_refusal, set_up_bench
 from lockstep_checker.rule import Stage, Verdict, breach, probe
 from lockstep_checker.rules.retries import on_each_subject
 from lockstep_checker.run import Run
+from lockstep_checker.scenarios.calls import has_succeeded, retry_params
+from lockstep_checker.scenarios.retrying import (
+    GUARDS_ITS_STATE,
+    Edit,
+    Subject,
+    is_refusal,
+    set_up_bench,
+)
 from lockstep_checker.spec import facts
 from lockstep_checker.wire.codec import Json, dig, dump, show
 from lockstep_checker.wire.exchange import Exchange

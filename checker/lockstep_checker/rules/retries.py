@@ -6,12 +6,12 @@ from typing import Any
 
 from lockstep_checker.answers import ELICIT
 from lockstep_checker.arguments import WORD
-from lockstep_checker.calls import asked_in, has_succeeded
-from lockstep_checker.retrying import Attempt, Edit, Subject, is_refusal, set_up_bench
 from lockstep_checker.rule import Probe, Stage, Verdict, breach, probe
 from lockstep_checker.rules.elicitation import NO_FORM, fields_of, forms_in
 from lockstep_checker.rules.input_required import NO_ASKER
 from lockstep_checker.run import Run
+from lockstep_checker.scenarios.calls import asked_in, has_succeeded
+from lockstep_checker.scenarios.retrying import Attempt, Edit, Subject, is_refusal, set_up_bench
 from lockstep_checker.spec import facts
 from lockstep_checker.wire.codec import Json, as_object, dig, dump, show
 from lockstep_checker.wire.exchange import Exchange

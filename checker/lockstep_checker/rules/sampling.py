@@ -3,10 +3,10 @@
 from itertools import pairwise
 
 from lockstep_checker.answers import SAMPLE
-from lockstep_checker.askers import ask_with_less, find_askers
 from lockstep_checker.rule import ASIDES, BOTH, EXCHANGES, RESULTS, Stage, Verdicts, watch
 from lockstep_checker.rules.asides import requests_in
 from lockstep_checker.rules.input_required import asks, has_plain_capabilities
+from lockstep_checker.scenarios.askers import ask_with_less, find_askers
 from lockstep_checker.spec.inputs import CreateMessageRequestParams
 from lockstep_checker.spec.shapes import misfit
 from lockstep_checker.wire.codec import Json, objects_in, show

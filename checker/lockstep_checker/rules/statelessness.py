@@ -4,8 +4,6 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from lockstep_checker.answers import FULL_CAPABILITIES
-from lockstep_checker.askers import ask_with_less
-from lockstep_checker.calls import asked_in, holds_up, plain_params, send
 from lockstep_checker.client import Client
 from lockstep_checker.draft import CLIENT_INFO, Draft
 from lockstep_checker.listing import fetch_listing
@@ -13,6 +11,8 @@ from lockstep_checker.rule import Skip, Stage, Verdict, breach, probe
 from lockstep_checker.rules.meta import OTHER_CLIENTS
 from lockstep_checker.rules.pagination import names_on
 from lockstep_checker.run import Run
+from lockstep_checker.scenarios.askers import ask_with_less
+from lockstep_checker.scenarios.calls import asked_in, holds_up, plain_params, send
 from lockstep_checker.spec import facts
 from lockstep_checker.surface import Listing
 from lockstep_checker.wire.codec import ABSENT

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 
-from lockstep_checker.calls import call_each_tool, follow, has_succeeded, plain_params
 from lockstep_checker.outcome import ANY_ERROR, Outcome
 from lockstep_checker.rule import (
     EXCHANGES,
@@ -16,7 +15,9 @@ from lockstep_checker.rule import (
     probe,
     watch,
 )
-from lockstep_checker.rules.tasks_scenarios import (
+from lockstep_checker.run import Run
+from lockstep_checker.scenarios.calls import call_each_tool, follow, has_succeeded, plain_params
+from lockstep_checker.scenarios.tasks import (
     NEEDS_TASK,
     Life,
     is_task,
@@ -25,7 +26,6 @@ from lockstep_checker.rules.tasks_scenarios import (
     task_id_of,
     task_lives,
 )
-from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.entropy import predictability
 from lockstep_checker.spec.tasks import GET, WITH_EXTENSION, has_extension, task_misfit

@@ -5,7 +5,8 @@ from typing import Any
 
 from lockstep_checker.rule import Rule, Stage, Verdict, Verdicts, breach, probe
 from lockstep_checker.rules.tasks_methods import NOT_FOUND
-from lockstep_checker.rules.tasks_scenarios import (
+from lockstep_checker.run import Run
+from lockstep_checker.scenarios.tasks import (
     NEEDS_TASK,
     Life,
     about,
@@ -16,7 +17,6 @@ from lockstep_checker.rules.tasks_scenarios import (
     task_calls,
     task_lives,
 )
-from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.tasks import CANCEL, RUNNING, UPDATE
 from lockstep_checker.wire.codec import Json, dig, is_integer, show

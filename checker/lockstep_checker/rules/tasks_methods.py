@@ -21,14 +21,14 @@ from lockstep_checker.rule import (
     watch,
 )
 from lockstep_checker.rules.legacy_lifecycle import own_members
-from lockstep_checker.rules.tasks_scenarios import (
+from lockstep_checker.run import Run
+from lockstep_checker.scenarios.tasks import (
     NEEDS_TASK,
     Trespasses,
     about,
     task_lives,
     trespasses,
 )
-from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.tasks import CANCEL, GET, UPDATE, WITH_EXTENSION, has_extension
 from lockstep_checker.wire.codec import Json, decode_header_value, dig, show

@@ -6,11 +6,9 @@ These rules rest on SEP-2663 and not on the extension's own text, so they only w
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
-from lockstep_checker.calls import has_succeeded, plain_params, quick_tools, send, tool_params
 from lockstep_checker.outcome import Outcome, error
 from lockstep_checker.request import Request
 from lockstep_checker.rule import Row, Rule, Stage, Verdict, Verdicts, breach, probe, table, watch
-from lockstep_checker.rules.legacy_scenarios import session_of_its_own
 from lockstep_checker.rules.tasks_methods import (
     NO_EXTENSION,
     UNDECLARED,
@@ -19,14 +17,22 @@ from lockstep_checker.rules.tasks_methods import (
     listen_to_no_task,
     listens_to_tasks,
 )
-from lockstep_checker.rules.tasks_scenarios import (
+from lockstep_checker.run import Run
+from lockstep_checker.scenarios.calls import (
+    has_succeeded,
+    plain_params,
+    quick_tools,
+    send,
+    tool_params,
+)
+from lockstep_checker.scenarios.legacy import session_of_its_own
+from lockstep_checker.scenarios.tasks import (
     NEEDS_TASK,
     WITH_TASKS,
     is_task,
     task_calls,
     trespasses,
 )
-from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.tasks import CANCEL, GET, UPDATE, WITH_OLD_TASKS
 from lockstep_checker.wire.codec import Json, dig

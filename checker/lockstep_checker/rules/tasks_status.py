@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import replace
 from itertools import takewhile
 
-from lockstep_checker.calls import call_each_tool
 from lockstep_checker.rule import (
     ASIDES,
     RESULTS,
@@ -16,8 +15,9 @@ from lockstep_checker.rule import (
     watch,
 )
 from lockstep_checker.rules.tasks_methods import listens_to_tasks
-from lockstep_checker.rules.tasks_scenarios import NEEDS_TASK, status_of, task_lives
 from lockstep_checker.run import Run
+from lockstep_checker.scenarios.calls import call_each_tool
+from lockstep_checker.scenarios.tasks import NEEDS_TASK, status_of, task_lives
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.shapes import CallToolResult, misfit
 from lockstep_checker.spec.tasks import GET, STATUS_NOTIFICATION, Error, task_misfit

@@ -5,11 +5,11 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 from lockstep_checker.arguments import WORD, example, invalid_arguments, required_in
-from lockstep_checker.calls import has_succeeded, holds_up, quick_tools, send, tool_params
 from lockstep_checker.outcome import ENVELOPE_CODES, TOOL_ERROR, Outcome, error
 from lockstep_checker.request import Request
 from lockstep_checker.rule import BOTH, Row, Stage, Verdict, breach, probe
 from lockstep_checker.run import Run
+from lockstep_checker.scenarios.calls import has_succeeded, holds_up, quick_tools, send, tool_params
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.json_schema import DEFAULT_DIALECT, dialect_of
 from lockstep_checker.spec.validation import violations

@@ -3,14 +3,6 @@
 import re
 from collections.abc import AsyncIterator, Iterator
 
-from lockstep_checker.calls import (
-    call_again,
-    call_each_tool,
-    has_succeeded,
-    quick_tools,
-    send,
-    tool_params,
-)
 from lockstep_checker.outcome import ENVELOPE_CODES
 from lockstep_checker.rule import (
     ANY_ROW,
@@ -27,6 +19,14 @@ from lockstep_checker.rule import (
 )
 from lockstep_checker.rules.content import blocks_in
 from lockstep_checker.run import Run
+from lockstep_checker.scenarios.calls import (
+    call_again,
+    call_each_tool,
+    has_succeeded,
+    quick_tools,
+    send,
+    tool_params,
+)
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.shapes import CallToolResult, misfit
 from lockstep_checker.spec.validation import violations

@@ -42,9 +42,9 @@ async def _redeem_once(call: Call) -> str:
     ask(call, who=_NAME)
     await asyncio.sleep(0.002)  # Each state holds its millisecond, so no two are alike.
     spent = call.server.state.setdefault("spent", set())
-    if call.params["requestState"] in spent:
+    if call.params.get("requestState") in spent:
         raise ToolError("That voucher was used before.")
-    spent.add(call.params["requestState"])
+    spent.add(call.params.get("requestState"))
     return "Redeemed."
 
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import pytest
 
-from lockstep_checker.calls import MOST_ROUNDS, MOST_TOOLS
 from lockstep_checker.mirroring import Mirror, mirrors_of
 from lockstep_checker.request import Request
 from lockstep_checker.rules import RULES, select
 from lockstep_checker.rules.tool_inputs import has_invalid_arguments
 from lockstep_checker.runner import run_check
+from lockstep_checker.scenarios.calls import MOST_ROUNDS, MOST_TOOLS
 from lockstep_checker.settings import Settings
 from lockstep_checker.surface import Listing, Surface
 from lockstep_checker.wire.codec import ABSENT, dump

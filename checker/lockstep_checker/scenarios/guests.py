@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lockstep_checker.answers import FULL_CAPABILITIES
-from lockstep_checker.calls import plain_params, quick_tools
 from lockstep_checker.client import Client
 from lockstep_checker.run import Run
+from lockstep_checker.scenarios.calls import plain_params, quick_tools
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.challenge import bearer_parameters
 from lockstep_checker.wire.codec import Json, as_object, show

@@ -1,8 +1,15 @@
 """Finds the tools, prompts and resources that ask the client for input."""
 
 from lockstep_checker.answers import FULL_CAPABILITIES
-from lockstep_checker.calls import Trip, asked_in, follow, is_interim, plain_params, quick_tools
 from lockstep_checker.run import Run
+from lockstep_checker.scenarios.calls import (
+    Trip,
+    asked_in,
+    follow,
+    is_interim,
+    plain_params,
+    quick_tools,
+)
 from lockstep_checker.spec import facts
 from lockstep_checker.wire.codec import Json, dig
 

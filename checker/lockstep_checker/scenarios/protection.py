@@ -10,9 +10,16 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from lockstep_checker.guests import Ask, ask_as, authorization, challenge_in, main_token, plain_asks
 from lockstep_checker.rule import Inconclusive, Skip
 from lockstep_checker.run import Run
+from lockstep_checker.scenarios.guests import (
+    Ask,
+    ask_as,
+    authorization,
+    challenge_in,
+    main_token,
+    plain_asks,
+)
 from lockstep_checker.wire.address import Address
 from lockstep_checker.wire.codec import Json, as_object
 from lockstep_checker.wire.exchange import Exchange

@@ -4,8 +4,10 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from lockstep_checker.askers import ask_with_less, find_askers
-from lockstep_checker.calls import (
+from lockstep_checker.client import Client
+from lockstep_checker.run import Run
+from lockstep_checker.scenarios.askers import ask_with_less, find_askers
+from lockstep_checker.scenarios.calls import (
     Trip,
     asked_in,
     call_again,
@@ -17,8 +19,6 @@ from lockstep_checker.calls import (
     retry_params,
     send,
 )
-from lockstep_checker.client import Client
-from lockstep_checker.run import Run
 from lockstep_checker.wire.codec import Json, dig
 from lockstep_checker.wire.exchange import Exchange
 

@@ -5,11 +5,11 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from lockstep_checker.answers import FULL_CAPABILITIES, answer
-from lockstep_checker.calls import call_tools, quick_tools, with_progress
 from lockstep_checker.client import Client
 from lockstep_checker.draft import Draft
 from lockstep_checker.request import Session
 from lockstep_checker.run import Run
+from lockstep_checker.scenarios.calls import call_tools, quick_tools, with_progress
 from lockstep_checker.spec import facts
 from lockstep_checker.wire.codec import Json
 from lockstep_checker.wire.exchange import Exchange

@@ -1,4 +1,4 @@
-"""Legal variants: servers that are unusual and right. No rule may call one of them an error."""
+"""Legal variants that behave the same at any moment."""
 
 import asyncio
 import json

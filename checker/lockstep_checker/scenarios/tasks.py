@@ -6,7 +6,9 @@ import time
 from dataclasses import dataclass, field
 
 from lockstep_checker.answers import FULL_CAPABILITIES, answer_all
-from lockstep_checker.calls import (
+from lockstep_checker.draft import Draft
+from lockstep_checker.run import Run
+from lockstep_checker.scenarios.calls import (
     Trip,
     call_tools,
     chosen_tools,
@@ -15,8 +17,6 @@ from lockstep_checker.calls import (
     quick_tools,
     with_progress,
 )
-from lockstep_checker.draft import Draft
-from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.tasks import (
     CANCEL,

@@ -9,9 +9,9 @@ from lockstep_checker.answers import FULL_CAPABILITIES, answer_all
 from lockstep_checker.arguments import arguments_for
 from lockstep_checker.client import Client
 from lockstep_checker.run import Run
+from lockstep_checker.scenarios.vigil import open_vigil
 from lockstep_checker.spec.facts import LOG_LEVEL_KEY
 from lockstep_checker.spec.mirrored import mirrored
-from lockstep_checker.vigil import open_vigil
 from lockstep_checker.wire.codec import Json, as_object, dig
 from lockstep_checker.wire.exchange import Ending, Exchange
 

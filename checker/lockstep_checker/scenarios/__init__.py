@@ -1,0 +1,1 @@
+"""Traffic that several rules share. A scenario gathers, and only rules judge."""
