@@ -22,6 +22,7 @@ from mcp_lockstep.loop import run
 from mcp_lockstep.report.merge import merge
 from mcp_lockstep.report.model import Report
 from mcp_lockstep.targets.fixtures import HttpFixture, fixture, settings_for
+from mcp_lockstep.tuning import collect_seldom
 
 _LONGEST_REPORT = 256 * 2**20
 
@@ -112,6 +113,7 @@ def _say(message: Message) -> None:
 
 
 def _work() -> None:
+    collect_seldom()
     job, codes = pickle.load(sys.stdin.buffer)
     try:
         _say(run(diff_report(replace(job, rules=select(codes)), 1, lambda *count: _say(count))))

@@ -49,6 +49,10 @@ class Server:
     def state_key(self) -> bytes:
         return (self.config.state_key or self._default_key or secrets.token_hex(32)).encode()
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._background)
+
     def receive(self, call: Call) -> None:
         try:
             outcome = self._route(call)

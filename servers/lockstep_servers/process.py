@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import select
 import signal
 import threading
 
@@ -9,6 +10,7 @@ from lockstep_servers.config import Config
 from lockstep_servers.stdio import StdioConnection
 
 _CHUNK = 65536
+_READS_A_TURN = 64
 
 
 class _Process:
@@ -55,8 +57,13 @@ class _Process:
         return bool(data) and self._connection.reading
 
     def _readable(self) -> None:
-        if not self._take(_read()):
-            self._loop.remove_reader(0)
+        # A turn of the loop costs more than a request, so skip some while it has nothing to do.
+        for _ in range(_READS_A_TURN):
+            if not self._take(_read()):
+                self._loop.remove_reader(0)
+                return
+            if self._connection.server.is_busy or not select.select([0], [], [], 0.001)[0]:
+                return
 
     async def _read_in_thread(self) -> None:
         while self._take(await asyncio.to_thread(_read)):

@@ -104,10 +104,11 @@ def serve():
         what = f"`serve` over HTTP, {connections} in flight"
         yield what, f"{rates['ours']:,.0f}/s", beside, _ratio(rates["ours"] / rates[best], 3)
     ours, peer = stdio_rate(SERVE), stdio_rate(_stdio(TYPESCRIPT))
+    beside = f"{TYPESCRIPT} {peer:,.0f}/s; `cat` {stdio_rate(['cat']):,.0f}/s"
     yield (
         "`serve` over stdio",
         f"{ours:,.0f}/s",
-        f"{TYPESCRIPT} {peer:,.0f}/s",
+        beside,
         _ratio(ours / peer, 2),
     )
     ours, peer = start_time(SERVE), start_time(_stdio(PYTHON))
