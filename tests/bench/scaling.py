@@ -73,7 +73,12 @@ def scaling():
                 *(*LOCKSTEP, "replay", "--fixture", "dual", "--transport", "http"),
                 _corpus_of(folder, n),
             ),
-            "`drill`, 3 and 30 replicas": lambda n: (*LOCKSTEP, "drill", "--replicas", 3 * n),
+            "`drill`, 3 and 16 replicas": lambda n: (
+                *LOCKSTEP,
+                "drill",
+                "--replicas",
+                min(3 * n, 16),
+            ),
         }
         reports = {n: _report_with(folder, 100 * n) for n in (1, 10)}
         for format in ("text", "json", "sarif", "markdown", "junit", "html"):

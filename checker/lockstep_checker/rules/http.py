@@ -98,14 +98,13 @@ def response_content_type(exchange: Exchange) -> Verdicts:
     request = exchange.request
     if not request.is_owed or (exchange.response is None and exchange.status != 200):
         return
-    if may_be_refused_unread(request) or not (exchange.frames or exchange.body):
-        return
+    fault = None
     if exchange.content_type not in (facts.JSON_TYPE, facts.SSE_TYPE):
-        yield f"A reply has the content type {show(exchange.content_type)}."
-    elif not all(frame.is_message for frame in exchange.frames) and exchange.response is None:
-        yield f"A reply of type {exchange.content_type} holds something other than a message."
-    else:
-        yield None
+        fault = f"A reply has the content type {show(exchange.content_type)}."
+    elif exchange.response is None and not all(frame.is_message for frame in exchange.frames):
+        fault = f"A reply of type {exchange.content_type} holds something other than a message."
+    if (exchange.frames or exchange.body) and not (fault and may_be_refused_unread(request)):
+        yield fault
 
 
 @watch(

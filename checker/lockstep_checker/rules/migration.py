@@ -131,7 +131,7 @@ def old_error_codes(exchange: Exchange) -> Verdicts:
         return
     # Others use these numbers for other things, so the request has to fit the old meaning.
     fits = {
-        -32001: bool(header_defects(request)),
+        -32001: code == -32001 and bool(header_defects(request)),
         -32003: dig(exchange.error, "data", "requiredCapabilities") is not None,
         -32004: request.version is not ABSENT and request.version not in request.surface.versions,
     }

@@ -1,5 +1,11 @@
 """Turns the parts of an HTTP response into the frames of an exchange."""
 
+from lockstep_checker.spec.facts import (
+    INVALID_PARAMS,
+    JSON_TYPE,
+    LEGACY_NOT_FOUND,
+    METHOD_NOT_FOUND,
+)
 from lockstep_checker.target import Headers
 from lockstep_checker.wire.exchange import MAX_BYTES, MAX_FRAMES, Ending, Exchange, Frame
 from lockstep_checker.wire.sse import SseParser
@@ -29,7 +35,7 @@ class Reply:
         exchange.content_type = media_type.strip().lower()
         if exchange.is_stream:
             self._events = SseParser()
-        if status in _OBSTRUCTIONS:
+        if status in _OBSTRUCTIONS and (status < 500 or exchange.content_type != JSON_TYPE):
             exchange.end(Ending.OBSTRUCTED, _OBSTRUCTIONS[status])
         elif (exchange.header("content-encoding") or "identity").lower() != "identity":
             # Never unpacked, so that a small body cannot become a huge one.
@@ -60,4 +66,11 @@ class Reply:
             return
         if self._events is None and exchange.body.strip() and not cut_by:
             exchange.receive(Frame.read(bytes(exchange.body)))
+        if exchange.status in _OBSTRUCTIONS and not _is_about_the_request(exchange):
+            exchange.end(Ending.OBSTRUCTED, _OBSTRUCTIONS[exchange.status])
         exchange.end(Ending.CUT if cut_by else Ending.DONE, cut_by)
+
+
+def _is_about_the_request(exchange: Exchange) -> bool:
+    """An ordinary error may come with any status, and a gateway would not send these."""
+    return exchange.code in (INVALID_PARAMS, METHOD_NOT_FOUND, LEGACY_NOT_FOUND)

@@ -266,6 +266,14 @@ DECLARATIONS = (
         transports="http",
     ),
     variant(
+        "errors-with-503",
+        "Sends -32602 with the status that a gateway uses for an outage.",
+        on_error(
+            lambda call, _: call.status == 200 and setattr(call, "status", 503), INVALID_PARAMS
+        ),
+        transports="http",
+    ),
+    variant(
         "null-error-id",
         "Sends a null id, as JSON-RPC does, where it could not read one.",
         on_send(lambda call, message: "error" in message and message.setdefault("id", None)),
