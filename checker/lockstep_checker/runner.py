@@ -106,7 +106,7 @@ class _Check:
     def _why_shut_out(self, gates: list[Rule]) -> str | None:
         surface, link = self._run.surface, self._run.link
         if surface.challenge is not None:
-            link.complain("the server wants credentials, so most rules were not checked")
+            link.complain("not checked: the server wants credentials; give them with --header")
             return next(iter(link.problems))
         if link.is_lost and not surface.listings:
             return next(iter(link.problems))

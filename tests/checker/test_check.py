@@ -134,3 +134,10 @@ def test_a_server_with_no_discovery_need_not_have_every_feature():
     _, report = check("modern+no-discover+no-tools", "stdio")
     assert codes(report) == ["MCP001"]
     assert "MCP105" not in codes(report, "warning")
+
+
+def test_a_server_that_wants_credentials_gets_a_short_report_that_says_so():
+    with served("modern+auth") as url:
+        done = lockstep("check", "--http", url)
+    assert done.returncode == 2
+    assert "--header" in done.stdout and len(done.stdout.splitlines()) < 30

@@ -1,5 +1,6 @@
 """The report for a terminal. It ends with the verdict, which is what stays on the screen."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from lockstep_checker.finding import Evidence, Finding, RequestRecord, ResponseRecord
@@ -10,6 +11,7 @@ from mcp_lockstep.report.model import Report
 from mcp_lockstep.report.terminal import Page
 
 _LONGEST_PROSE = 2000
+_MOST_WITH_ONE_REASON = 3
 _STEPS_SHOWN = 5
 # Headers that every request has, with values that say nothing about a finding.
 _ROUTINE_HEADERS = (
@@ -146,8 +148,15 @@ def _rules(page: Page, report: Report) -> None:
     for status in statuses:
         if results := [result for result in report.results or () if result.status == status]:
             page.heading(f"Rules: {wording.tally(result.status for result in results)}")
+            by_reason = defaultdict(list)
             for result in results:
-                page.field(result.rule_id, _explained(result.name, result.reason))
+                by_reason[result.reason].append(result)
+            for reason, alike in by_reason.items():
+                if len(alike) > _MOST_WITH_ONE_REASON and not page.style.verbose:
+                    page.field(f"{len(alike)} rules", reason)
+                else:
+                    for result in alike:
+                        page.field(result.rule_id, _explained(result.name, reason))
 
 
 def _explained(name: str, reason: str) -> str:

@@ -257,7 +257,7 @@ class Exchange:
             parts.append("a result with isError" if result.get("isError") else "a result")
         elif self.response is not None:
             parts.append("a malformed response")
-        elif not self.is_judged and self.detail:
+        elif self.detail and (not self.is_judged or self.ending is Ending.CUT):
             parts.append(self.detail)
         elif self.ending is not Ending.DONE:
             parts.append(self.ending.value + (f" ({self.detail})" if self.detail else ""))

@@ -101,7 +101,9 @@ class SocketChannel:
         try:
             connection = self.idle.pop() if self.idle else await self._connect(seconds)
         except OSError as error:
-            exchange.end(Ending.CUT, f"cannot connect: {error or 'timed out'}")
+            exchange.end(
+                Ending.CUT, f"cannot connect: {error.strerror or str(error) or 'timed out'}"
+            )
             return
         sent = exchange.request.sent
         path, headers = path_and_headers(self.address, exchange)
