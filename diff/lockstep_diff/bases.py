@@ -10,9 +10,10 @@ from lockstep_checker.client import Client
 from lockstep_checker.scenarios.calls import MOST_TOOLS, has_succeeded, is_interim
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.mirrored import mirrored
+from lockstep_checker.spec.tasks import WITH_OLD_TASKS
 from lockstep_checker.surface import Surface
 from lockstep_checker.wire.codec import Json, as_object, dump, objects_in
-from lockstep_checker.wire.exchange import Exchange
+from lockstep_checker.wire.exchange import Ending, Exchange
 from lockstep_checker.wire.guard import MADE_UP
 from lockstep_diff.mutations.params import is_addressable
 from lockstep_diff.recipe import Base
@@ -35,8 +36,8 @@ class Bases:
     """Calls that made a task."""
     calls: list[Base] = field(default_factory=list)
     """Every call that was answered, with all the capabilities that we can declare."""
-    talkative: list[Base] = field(default_factory=list)
-    """Calls that sent progress or logs."""
+    talkative: dict[str, list[Base]] = field(default_factory=dict)
+    """Calls that sent notifications, by the method of those."""
 
 
 async def find_bases(client: Client, tools: Container[str] | None = None) -> Bases:
@@ -100,6 +101,9 @@ def _unserved(surface: Surface) -> Iterator[Base]:
 
 def _rare(surface: Surface) -> Iterator[Base]:
     uri = next(iter(surface.resources), f"{MADE_UP}://nothing")
+    scheme, mark, _ = uri.partition("://")
+    if surface.resources and mark and not is_addressable(uri):
+        yield Base("resources/read", {"uri": f"{scheme}://{MADE_UP}"})
     yield Base("logging/setLevel", {"level": "error"})
     yield Base("resources/unsubscribe", {"uri": uri})
     if not surface.speaks_legacy:
@@ -110,6 +114,11 @@ def _rare(surface: Surface) -> Iterator[Base]:
         yield Base("tasks/get", {"taskId": MADE_UP}, _WITH_TASKS)
         yield Base("tasks/cancel", {"taskId": MADE_UP}, _WITH_TASKS)
         yield Base("tasks/update", {"taskId": MADE_UP, "inputResponses": {}}, _WITH_TASKS)
+        yield Base("tasks/result", {"taskId": MADE_UP}, _WITH_TASKS)
+        for lacking in ({}, WITH_OLD_TASKS) if surface.has_tasks else ():
+            yield Base("tasks/cancel", {"taskId": MADE_UP}, lacking)
+            yield Base("tasks/update", {"taskId": MADE_UP, "inputResponses": {}}, lacking)
+            yield Base(facts.LISTEN, {"notifications": {"taskIds": [MADE_UP]}}, lacking)
 
 
 async def _add_tools(client: Client, bases: Bases, wanted: Container[str] | None) -> None:
@@ -119,18 +128,21 @@ async def _add_tools(client: Client, bases: Bases, wanted: Container[str] | None
         for name, tool in link.surface.tools.items()
         if link.guard.allows(name) and (wanted is None or name in wanted)
     ]
-    capabilities = _WITH_TASKS if link.surface.has_tasks else FULL_CAPABILITIES
     kinds: set[frozenset[object]] = set()
     for tool in sorted(tools, key=_dullness)[:MOST_TOOLS]:
         arguments = arguments_for(tool, link.settings)
         plain = Base("tools/call", {"name": tool["name"], "arguments": arguments})
-        able = replace(plain, capabilities=capabilities)
+        able = replace(plain, capabilities=_WITH_TASKS)
         answer = await _call_briefly(client, able)
-        if answer.response is None or _holds_secret(client, plain):
+        # A legacy server may close the stream, and have its client poll for the response.
+        is_polled = client.is_legacy and answer.is_stream and answer.ending is Ending.DONE
+        if (answer.response is None and not is_polled) or _holds_secret(client, plain):
             continue
         bases.calls.append(able)
-        if answer.others:
-            bases.talkative.append(plain)
+        if answer.response is None:
+            continue
+        for method in {str(message.get("method")) for message in answer.others}:
+            bases.talkative.setdefault(method, []).append(plain)
         if is_interim(answer):
             bases.interim.append((able, as_object(answer.result)))
         elif as_object(answer.result).get("resultType") == "task":

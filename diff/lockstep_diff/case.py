@@ -37,6 +37,8 @@ class Step:
     """Members of earlier results, each with an optional near miss: `requestState:shorter`."""
     pace: Pace = "wait"
     """`overlap` goes out together with the next step, and `cancel` is cancelled at once."""
+    is_sessionless: bool = False
+    """Whether it goes without the legacy session: as a first `initialize`, or with no header."""
 
     def filled(self, earlier: Sequence[Exchange]) -> Sent | None:
         """What to send now, or None if no earlier answer has what it uses."""
@@ -108,6 +110,7 @@ class _StepFile(msgspec.Struct, rename="camel"):
     headers: tuple[tuple[str, str], ...] = ()
     uses: tuple[str, ...] = ()
     pace: Pace = "wait"
+    sessionless: bool = False
 
 
 class _CaseFile(msgspec.Struct, rename="camel"):
@@ -128,7 +131,7 @@ def _step(read: _StepFile) -> Step:
         body = binascii.a2b_base64(read.body_base64 or "", strict_mode=True)
     else:
         body = read.body.encode()
-    return Step(Sent(body, read.method, read.headers), read.uses, read.pace)
+    return Step(Sent(body, read.method, read.headers), read.uses, read.pace, read.sessionless)
 
 
 def _step_json(step: Step, transport: str) -> Json:
@@ -144,4 +147,6 @@ def _step_json(step: Step, transport: str) -> Json:
         made["uses"] = list(step.uses)
     if step.pace != "wait":
         made["pace"] = step.pace
+    if step.is_sessionless:
+        made["sessionless"] = True
     return made

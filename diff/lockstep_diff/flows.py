@@ -1,12 +1,14 @@
 """Short sequences, for faults that hide behind an earlier request."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 
 from lockstep_checker.answers import FULL_CAPABILITIES
 from lockstep_checker.draft import CLIENT_INFO
 from lockstep_checker.spec import facts
+from lockstep_checker.spec.legacy import NO_SUCH_VERSION
 from lockstep_checker.surface import Surface
 from lockstep_checker.wire.codec import Json
 from lockstep_checker.wire.guard import MADE_UP
@@ -19,6 +21,10 @@ from lockstep_diff.values import ILL_TYPED, interleaved
 _TAMPERINGS = ("last letter", "shorter", "middle letter", "empty", "longer", "upper case")
 _MOST_TOOLS = 6
 _BURST = 12
+_MOST_PAGES = 12
+_MOST_VERSIONS = 10
+_MOST_WATCHED = 20
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _TOOL_NEWS = {"toolsListChanged": True}
 _PARTIAL_CAPABILITIES: tuple[Json, ...] = (
     {"elicitation": {"url": {}}, "roots": {}},
@@ -40,6 +46,7 @@ def warm_flows(surface: Surface, bases: Bases) -> list[Recipe]:
     makers = (
         *(_carried, _pairs, _between_lists, _repeated_ids),
         *(_overlapping, _cancellations, _pages, _each_tool, _talkative),
+        *(_bad_arguments, _wrong_headers),
     )
     flows = [list(make(surface, bases)) for make in makers]
     if not surface.speaks_legacy:
@@ -47,6 +54,8 @@ def warm_flows(surface: Surface, bases: Bases) -> list[Recipe]:
             list(_subscriptions(bases)),
             list(_round_trips(bases)),
             list(_tasks(surface, bases)),
+            list(_task_lives(bases)),
+            list(_advertised_versions(surface, bases)),
         ]
     return interleaved(*flows)
 
@@ -83,20 +92,63 @@ def _between_lists(_: Surface, bases: Bases) -> Iterator[Recipe]:
         yield _flow("lists", *(base for each in _lists(bases) for base in (each, between, each)))
 
 
+def _listening(surface: Surface) -> list[Move]:
+    """Opens the stream on which a server sends news."""
+    if not surface.speaks_legacy:
+        # Two of them, so that one may hear what only the other asked for.
+        uris = list(surface.resources)[:_MOST_WATCHED]
+        watched = [{"resourceSubscriptions": some} for some in (uris[:1], uris[1:]) if some]
+        filters = [{**_TOOL_NEWS, **next(iter(watched), {})}, *watched[1:]]
+        return [Move(Base(facts.LISTEN, {"notifications": wanted})) for wanted in filters]
+    return [Move(Base("tools/list"), (edit("verb", "GET"),))] if surface.transport == "http" else []
+
+
 def _each_tool(surface: Surface, bases: Bases) -> Iterator[Recipe]:
     """With every capability and a wish to hear everything, and then with neither."""
-    listens = [] if surface.speaks_legacy else [Base(facts.LISTEN, {"notifications": _TOOL_NEWS})]
-    curious = (edit("progress-string"), *([] if surface.speaks_legacy else [edit("log-level")]))
-    for able in bases.calls:
+    listens = _listening(surface)
+    logs = [] if surface.speaks_legacy else [edit("log-level")]
+    for number, able in enumerate(bases.calls):
+        # A token of its own, since a task may go on reporting after its call is answered.
+        curious = (edit("progress-string", f"tool-{number}"), *logs)
         yield _flow("tool", *listens, Move(able, curious), replace(able, capabilities={}))
 
 
 def _talkative(surface: Surface, bases: Bases) -> Iterator[Recipe]:
     """Tools that send progress or logs are often slow, so they get only the likeliest values."""
-    for base in bases.talkative[:2]:
-        for name, most in (("progress-integer", 6), ("progress-string", 6), ("log-level", 8)):
-            for value in BY_NAME[name].values[:most] if BY_NAME[name].suits(surface) else ():
+    for turn in range(2):
+        for name, most, method in (
+            ("progress-integer", 6, "notifications/progress"),
+            ("progress-string", 6, "notifications/progress"),
+            ("log-level", 8, "notifications/message"),
+        ):
+            values = BY_NAME[name].values[:most] if BY_NAME[name].suits(surface) else ()
+            for base, value in product(bases.talkative.get(method, [])[turn : turn + 1], values):
                 yield _flow("notifications", Move(base, (edit(name, value),)), bases.core[0])
+
+
+def _bad_arguments(_: Surface, bases: Bases) -> Iterator[Recipe]:
+    """Good and bad calls in an uneven order, which tells a crash from a tool out of order."""
+    for good in bases.core:
+        if good.method == "tools/call" and good.params.get("arguments"):
+            bad = Move(good, (edit("argument-ill-typed"),))
+            yield _flow("arguments", good, bad, good, good, bad, bad, good, bad)
+
+
+def _wrong_headers(surface: Surface, bases: Bases) -> Iterator[Recipe]:
+    """A server may check a header on one path and not on another."""
+    if BY_NAME["origin"].suits(surface):
+        notice = Base(facts.CANCELLED, {"requestId": MADE_UP})
+        yield _flow("headers", Move(notice, (edit("origin"),)))
+    wrong = BY_NAME["name-header-wrong"]
+    for base in bases.core if wrong.suits(surface) else ():
+        if wrong.fits(base.method) and base.params.get("name") != MADE_UP:
+            yield _flow("headers", *(Move(base, (edit(wrong.name, v),)) for v in wrong.values))
+
+
+def _advertised_versions(surface: Surface, bases: Bases) -> Iterator[Recipe]:
+    for version in surface.versions[:_MOST_VERSIONS]:
+        if _DATE.fullmatch(version) and facts.LEGACY_VERSION < version != facts.MODERN_VERSION:
+            yield _flow("versions", Move(bases.core[0], (edit("version", version),)))
 
 
 def _repeated_ids(surface: Surface, bases: Bases) -> Iterator[Recipe]:
@@ -135,6 +187,10 @@ def _cancellations(_: Surface, bases: Bases) -> Iterator[Recipe]:
 
 def _pages(surface: Surface, _: Bases) -> Iterator[Recipe]:
     for method, listing in surface.listings.items():
+        if listing.loops and len(listing.pages) <= _MOST_PAGES:
+            onward = _using(Base(method), cursor="nextCursor")
+            yield _flow("paging", Base(method), *[onward] * len(listing.pages))
+    for method, listing in surface.listings.items():
         if listing.cursors:
             first = Base(method)
             onward = _using(first, cursor="nextCursor")
@@ -172,11 +228,28 @@ def _round_trips(bases: Bases) -> Iterator[Recipe]:
             yield _flow("round trip", base, _using(other, **uses, **state))
 
 
+def _task_methods(call: Base) -> tuple[Base, Base, Base]:
+    """Get, update and cancel, for the task that the call makes."""
+    get = _using(Base("tasks/get", {}, call.capabilities), taskId="taskId")
+    update = replace(get, method="tasks/update", params={**get.params, "inputResponses": {}})
+    return get, update, replace(get, method="tasks/cancel")
+
+
+def _task_lives(bases: Bases) -> Iterator[Recipe]:
+    """The call without the extension, then as a task that is listened to, polled and answered."""
+    for base in bases.tasks[:_MOST_TOOLS]:
+        get, update, cancel = _task_methods(base)
+        wanted = {"notifications": {"taskIds": [placeholder("taskId")]}}
+        listen = replace(get, method=facts.LISTEN, params=wanted)
+        answer = _using(update, taskId="taskId", inputResponses="inputResponses")
+        yield _flow("task", base, listen, get, get, cancel, get)
+        yield _flow("task", base, listen, get, answer, get, get, cancel)
+        yield _flow("task", replace(base, capabilities=FULL_CAPABILITIES), base, get, get, cancel)
+
+
 def _tasks(surface: Surface, bases: Bases) -> Iterator[Recipe]:
     for base in bases.tasks[:_MOST_TOOLS]:
-        get = _using(Base("tasks/get", {}, base.capabilities), taskId="taskId")
-        cancel = replace(get, method="tasks/cancel")
-        update = replace(get, method="tasks/update", params={**get.params, "inputResponses": {}})
+        get, update, cancel = _task_methods(base)
         yield _flow("task", base, get, update, get, cancel, get, cancel)
         yield _flow("task", base, replace(get, capabilities=FULL_CAPABILITIES), cancel)
         if surface.transport == "http":
@@ -189,7 +262,14 @@ def cold_flows(surface: Surface, bases: Bases) -> list[Recipe]:
     """On stdio, each of these costs a start of the server."""
     anchor, rest = bases.core[0], [Move(base) for base in bases.core]
     if surface.speaks_legacy:
-        return [_flow("cold start", _handshake(facts.LEGACY_VERSION), anchor, is_cold=True)]
+        openings = [
+            Move(_handshake(version), (edit("session-absent"),))
+            for version in (NO_SUCH_VERSION, *facts.LEGACY_VERSIONS, facts.MODERN_VERSION)
+        ]
+        return [
+            _flow("cold start", _handshake(facts.LEGACY_VERSION), anchor, is_cold=True),
+            *(_flow("handshake", opening, is_cold=True) for opening in openings),
+        ]
     firsts = [
         *(Move(anchor, (edit(name),)) for name in ("version", "meta-missing", "client-absent")),
         *(Move(anchor, (edit("id-integer", 0),)), Move(anchor, (edit("broken-json"),))),

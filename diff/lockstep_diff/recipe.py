@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from lockstep_checker.draft import Draft, legacy_draft, modern_draft
+from lockstep_checker.spec import facts
 from lockstep_checker.surface import Surface
-from lockstep_checker.wire.codec import Json
+from lockstep_checker.wire.codec import ABSENT, Json
 from lockstep_diff.case import Case, Pace, Step
 from lockstep_diff.mutation import Edit
 
@@ -40,7 +41,8 @@ class Move:
         draft = self.base.draft(surface, request_id)
         for edit in sorted(self.edits, key=lambda edit: edit.mutation.is_last):
             draft = edit.apply(draft)
-        return Step(draft.render(), self.base.uses, self.pace)
+        is_sessionless = (facts.SESSION_HEADER, ABSENT) in draft.header_edits
+        return Step(draft.render(), self.base.uses, self.pace, is_sessionless)
 
 
 @dataclass(frozen=True, slots=True)

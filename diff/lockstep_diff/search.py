@@ -13,13 +13,13 @@ from lockstep_diff.causes import Sighting, Sign
 from lockstep_diff.compare import Comparison
 from lockstep_diff.inquiry import Inquiry
 from lockstep_diff.plan import Plan
-from lockstep_diff.recipe import Recipe
+from lockstep_diff.recipe import Base, Recipe
 from lockstep_diff.side import Lane, Side, Trial
 
 LONGEST_REMOTE_BODY = 16_000
 _CONNECTIONS = 8
 _SINGLES_A_ROUND = 250
-_FLOWS_A_ROUND = 22
+_FLOWS_A_ROUND = 27
 _CASES_A_PROCESS = 900
 _PAST = 400
 _LAG = 4
@@ -86,11 +86,15 @@ class Search:
         await self._inquiry.finish()
 
     async def _try_plain(self, bases: Bases) -> None:
+        pairs: dict[Base, _Pair] = {}
         for base in (*bases.core, *bases.others):
             if self._may_go_on() and (pair := await self._send(Recipe.of(base), *self._in_turn[0])):
-                found = self._inquiry.sightings(pair.recipe, pair.trial)
-                self._inquiry.inherent[base] = {sighting.sign for sighting in found}
-                self._file(pair)
+                pairs[base] = pair
+        await self._lane.drain(self._target.link.patience)  # It shows a stream that is left open.
+        for base, pair in pairs.items():
+            found = self._inquiry.sightings(pair.recipe, pair.trial)
+            self._inquiry.inherent[base] = {sighting.sign for sighting in found}
+            self._file(pair)
         await self._follow_up()
 
     async def _play(self, recipes: Iterable[Recipe], workers: list[tuple[Lane, Lane]]) -> None:

@@ -1,15 +1,18 @@
 """One of the two servers being compared, and the playing of cases on it."""
 
 import asyncio
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lockstep_checker.client import Client, connect
+from lockstep_checker.draft import Draft
 from lockstep_checker.judge import Judge, Judgement
 from lockstep_checker.link import Link
 from lockstep_checker.request import Request
 from lockstep_checker.rules import RULES
+from lockstep_checker.spec import facts
+from lockstep_checker.wire.codec import ABSENT
 from lockstep_checker.wire.exchange import Ending, Exchange, Sent
-from lockstep_diff.case import Case
+from lockstep_diff.case import Case, Step
 
 _TIME_FOR_STRAGGLERS = 0.02
 _MOST_EARLIER = 40
@@ -94,7 +97,7 @@ class Lane:
 
     async def play(self, case: Case, *, is_patient: bool = False) -> Trial:
         async with self._turn:
-            client = self._client or await self._open()
+            client = self._client or await self._open(case)
             trial, link = Trial(case), client.link
             if not is_patient:  # One huge case must not lengthen the wait for many small ones.
                 link.lately_slowest = min(link.lately_slowest, 2 * link.typical)
@@ -122,8 +125,10 @@ class Lane:
         listens = (e for e in (*self._unheard, *trial.exchanges) if e.request.is_listen)
         self._unheard = [e for e in listens if not (e.abandoned or e.response)][-_MOST_UNHEARD:]
 
-    async def _open(self) -> Client:
+    async def _open(self, case: Case) -> Client:
         client = self._client = connect(self._side.link)
+        if self._is_cold and _is_handshake(client, case.steps[0]):
+            return client
         if client.is_legacy or not self._is_cold:
             greeting = await client.open()
             if greeting is not None and greeting.is_judged and greeting.response is None:
@@ -169,6 +174,28 @@ class _StallWatch:
             self._limit.reschedule(0)
 
 
+def _is_handshake(client: Client, step: Step) -> bool:
+    """Whether the step opens this conversation's session, in place of our usual greeting."""
+    is_due = step.is_sessionless and client.is_legacy and client.session is None
+    return is_due and Request(step.sent, client.surface).method == "initialize"
+
+
+def _without_session(client: Client, sent: Sent) -> Draft:
+    """The same bytes as a draft, since the client adds its session's id to anything else."""
+    draft = client.draft("ping")
+    usual = (facts.SESSION_HEADER, *(name for name, _ in draft.render().headers))
+    edits = (*((name, ABSENT) for name in usual), *sent.headers)
+    return replace(draft, verb=sent.verb, header_edits=edits).spelled(lambda _: sent.body)
+
+
+async def _let_progress_end(client: Client, exchange: Exchange) -> None:
+    """On stdio, a slow call's progress would pass for that of the next request with its token."""
+    request = exchange.request
+    is_reporting = request.is_plain_call and "progressToken" in request.meta
+    if is_reporting and not request.is_http and exchange.ending is Ending.SILENT:
+        await exchange.until(lambda: exchange.response is not None, client.link.patience)
+
+
 async def _play(client: Client, trial: Trial, sending: list[Sent]) -> None:
     """`sending` always holds what has gone out and has not been answered."""
     exchanges, steps = trial.exchanges, trial.case.steps
@@ -178,13 +205,18 @@ async def _play(client: Client, trial: Trial, sending: list[Sent]) -> None:
         sending.append(sent)
         if step.pace == "overlap" and step is not steps[-1]:
             continue
+        message = _without_session(client, sent) if step.is_sessionless else sent
         if len(sending) > 1:
             exchanges += await client.send_together(sending)
         elif step.pace == "cancel":
-            exchanges.append(await client.begin(sent))
+            exchanges.append(await client.begin(message))
             await client.cancel(exchanges[-1])
+        elif _is_handshake(client, step):
+            exchanges.append(await client.send(sent))
+            client.adopt(exchanges[-1])
         else:
-            exchanges.append(await client.send(sent, hasty=True))
+            exchanges.append(await client.send(message, hasty=True))
+            await _let_progress_end(client, exchanges[-1])
         sending.clear()
         if exchanges[-1].ending.is_fatal or exchanges[-1].ending is Ending.UNSENT:
             break

@@ -19,11 +19,12 @@ def search(fixture, transport, budget, rules=RULES, own=(), **settings):
     return run(main())
 
 
-def first_finding(name):
-    """The first finding of a hidden fault's rule."""
-    fault = HIDDEN[name]
+def first_finding(name, allow_tools=()):
+    """The first finding of a fault's rule."""
+    fault = declarations()[name]
     report = search(
         *(fault.fixture, fault.transports[-1], Budget(12_000, findings=1), select(fault.trips)),
+        allow_tools=allow_tools,
         timeout=2,
         revision=BASES[fault.base].revision,
     )

@@ -50,6 +50,23 @@ def test_a_sequence_is_shrunk_to_the_steps_that_matter():
     assert len(finding.evidence) == len(finding.reference) == 2
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("tasks-result-served", "tasks-capability-wrong-code", "tasks-logs-on-subscription"),
+        *("tasks-not-durable", "invalid-arguments-as-internal-error", "cursor-in-a-circle"),
+        *("unserved-version-advertised", "legacy-stream-left-open", "legacy-any-version-accepted"),
+    ],
+)
+def test_a_short_sequence_shows_a_fault_of_the_checker(name):
+    assert first_finding(name, allow_tools=("*",)).case["steps"]
+
+
+def test_a_step_can_go_without_the_session():
+    (step,) = first_finding("legacy-missing-session-404").case["steps"]
+    assert step["sessionless"] is True
+
+
 def test_a_death_is_tied_to_its_case_and_the_search_goes_on():
     report = search("modern+long-line-kills", "stdio", Budget(700))
     assert report.cases == 700

@@ -1,13 +1,14 @@
 """Cursors."""
 
 from collections.abc import AsyncIterator, Iterator
+from dataclasses import replace
 from itertools import groupby
 
 from lockstep_checker.draft import Draft
 from lockstep_checker.listing import fetch_listing
 from lockstep_checker.outcome import RESULT, error
 from lockstep_checker.request import Request
-from lockstep_checker.rule import BOTH, Row, Verdict, breach, probe, table
+from lockstep_checker.rule import BOTH, EXCHANGES, Row, Verdict, Verdicts, breach, probe, table
 from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.wire.codec import dig, objects_in
@@ -58,6 +59,24 @@ async def unstable_cursor(run: Run) -> AsyncIterator[Verdict]:
             elif await _is_unchanged(run, method, second):
                 observed = f"A cursor of {method} led to other items the second time."
                 yield breach(observed, second, again)
+
+
+def _comes_round(page: Exchange) -> Verdicts:
+    """Whether following the cursors, in one case, has led back to a page and its cursor."""
+    method, later = page.request.method, page
+    for before in reversed(page.request.earlier) if method in _LISTS else ():
+        cursor = later.request.params.get("cursor")
+        is_followed = isinstance(cursor, str) and cursor == dig(before.result, "nextCursor")
+        if not (cursor and is_followed and before.request.method == method):
+            return
+        is_same = before.request.params.get("cursor") == page.request.params.get("cursor")
+        if is_same and names_on(page) and before.result == page.result:
+            yield breach(f"The cursors of {method} lead round in a circle.", before, page)
+            return
+        later = before
+
+
+unstable_cursor = replace(unstable_cursor, on=(EXCHANGES,), watch=_comes_round)
 
 
 def _has_foreign_cursor(request: Request) -> bool:

@@ -1,9 +1,11 @@
 """The Tasks extension: what holds over a task's life, from one poll to the next."""
 
 from collections.abc import AsyncIterator, Callable
+from dataclasses import replace
 from typing import Any
 
-from lockstep_checker.rule import Rule, Stage, Verdict, Verdicts, breach, probe
+from lockstep_checker.request import Request
+from lockstep_checker.rule import EXCHANGES, Breach, Rule, Stage, Verdict, Verdicts, breach, probe
 from lockstep_checker.rules.tasks_methods import NOT_FOUND
 from lockstep_checker.run import Run
 from lockstep_checker.scenarios.tasks import (
@@ -15,10 +17,11 @@ from lockstep_checker.scenarios.tasks import (
     pause,
     status_of,
     task_calls,
+    task_id_of,
     task_lives,
 )
 from lockstep_checker.spec import facts
-from lockstep_checker.spec.tasks import CANCEL, RUNNING, UPDATE
+from lockstep_checker.spec.tasks import CANCEL, GET, RUNNING, UPDATE, has_extension
 from lockstep_checker.wire.codec import Json, dig, is_integer, show
 from lockstep_checker.wire.exchange import Exchange
 
@@ -35,9 +38,43 @@ def _of_each_life(
                 for verdict in check(life):
                     yield verdict
 
-        return each_life
+        return replace(each_life, on=(EXCHANGES,), watch=_in_case(check))
 
     return declare
+
+
+def _life_in_case(poll: Exchange) -> Life | None:
+    """The task that this polls, if its case made it and has since asked only plainly about it."""
+    request = poll.request
+    creation = next((e for e in request.earlier if task_id_of(e) == request.name), None)
+    if creation is None or request.method != GET or not isinstance(request.name, str):
+        return None
+    steps = [e for e in (*request.earlier, poll) if e.request.name == request.name]
+    if not all(_is_plain_step(step.request) for step in steps):
+        return None
+    polls = [step for step in steps if step.request.method == GET]
+    return Life(creation, request.name, polls, steps)
+
+
+def _is_plain_step(request: Request) -> bool:
+    is_routed = not request.is_http or request.header(facts.NAME_HEADER) == request.name
+    is_able = request.surface.has_tasks and has_extension(request.capabilities)
+    is_sound = not (request.may_be_unread or request.params_misfit)
+    is_usual = request.version == facts.MODERN_VERSION and facts.LOG_LEVEL_KEY not in request.meta
+    has_answers = request.method == UPDATE and isinstance(
+        request.params.get("inputResponses"), dict
+    )
+    return (
+        (request.method == GET or has_answers) and is_routed and is_able and is_sound and is_usual
+    )
+
+
+def _in_case(check: Callable[[Life], Verdicts]) -> Callable[[Exchange], Verdicts]:
+    def watch_poll(poll: Exchange) -> Verdicts:
+        if poll.request.earlier and (life := _life_in_case(poll)) is not None:
+            yield from (v for v in check(life) if isinstance(v, Breach) and poll is v.evidence[-1])
+
+    return watch_poll
 
 
 def _is_within_ttl(life: Life, poll: Exchange) -> bool:

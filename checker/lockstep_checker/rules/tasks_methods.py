@@ -26,18 +26,20 @@ from lockstep_checker.scenarios.tasks import (
     NEEDS_TASK,
     Trespasses,
     about,
+    task_id_of,
     task_lives,
     trespasses,
 )
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.tasks import CANCEL, GET, UPDATE, WITH_EXTENSION, has_extension
-from lockstep_checker.wire.codec import Json, decode_header_value, dig, show
+from lockstep_checker.wire.codec import Json, decode_header_value, dig, is_integer, show
 from lockstep_checker.wire.exchange import Exchange
 from lockstep_checker.wire.guard import MADE_UP
 
 NO_EXTENSION = "the server does not declare the Tasks extension"
 NOT_FOUND = error(facts.INVALID_PARAMS)
 UNDECLARED = error(facts.MISSING_CAPABILITY)
+_LASTING_MS = 30_000
 _NOTHING = Outcome((), lambda _: False)
 
 
@@ -49,6 +51,20 @@ def about_no_task(*methods: str, capabilities: Json = WITH_EXTENSION) -> Witness
 
 def _names_a_task(request: Request) -> bool:
     return request.surface.has_tasks and isinstance(request.name, str)
+
+
+def _hides_new_task(request: Request) -> bool:
+    """Whether it lacks the extension, and names a lasting task that the step before it made."""
+    if not request.earlier or not declares_no_tasks(request):
+        return False
+    creation = request.earlier[-1]
+    ttl = dig(creation.result, "ttlMs")
+    is_lasting = ttl is None or (is_integer(ttl) and ttl >= _LASTING_MS)
+    return is_lasting and task_id_of(creation) == request.name
+
+
+def _may_name_no_task(request: Request) -> bool:
+    return _names_a_task(request) and not _hides_new_task(request)
 
 
 def _unknown_task_rule(code: str, name: str, requirement: str, *methods: str) -> Rule:
@@ -70,7 +86,13 @@ def _unknown_task_rule(code: str, name: str, requirement: str, *methods: str) ->
                 rank=1,
             ),
             # The request alone does not show whether any other id is, or still is, a task's.
-            Row("A task that may not exist", _names_a_task, NOT_FOUND, blames=_NOTHING, on=methods),
+            Row(
+                "A task that may not exist",
+                _may_name_no_task,
+                NOT_FOUND,
+                blames=_NOTHING,
+                on=methods,
+            ),
         ),
     )
 

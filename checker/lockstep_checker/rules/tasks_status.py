@@ -17,10 +17,10 @@ from lockstep_checker.rule import (
 from lockstep_checker.rules.tasks_methods import listens_to_tasks
 from lockstep_checker.run import Run
 from lockstep_checker.scenarios.calls import call_each_tool
-from lockstep_checker.scenarios.tasks import NEEDS_TASK, status_of, task_lives
+from lockstep_checker.scenarios.tasks import NEEDS_TASK, status_of, task_id_of, task_lives
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.shapes import CallToolResult, misfit
-from lockstep_checker.spec.tasks import GET, STATUS_NOTIFICATION, Error, task_misfit
+from lockstep_checker.spec.tasks import CANCEL, GET, STATUS_NOTIFICATION, UPDATE, Error, task_misfit
 from lockstep_checker.wire.codec import ABSENT, Json, as_object, dig, objects_in, show
 from lockstep_checker.wire.exchange import Exchange
 
@@ -97,7 +97,10 @@ def _status_rule(
     title: str,
     fix: str,
     unless: tuple[str, ...] = (),
+    in_case: Callable[[Exchange], Verdicts] = lambda _: iter(()),
 ) -> Rule:
+    """`in_case` judges a poll by the earlier steps of its case."""
+
     @watch(
         code,
         name,
@@ -116,6 +119,8 @@ def _status_rule(
             if task.get("status") == status:
                 flaw = flaw_in(task)
                 yield flaw and f"In a task that is {status}, {flaw}."
+        if task and exchange.request.earlier:
+            yield from in_case(exchange)
 
     return shows_status
 
@@ -131,11 +136,30 @@ async def _twins(run: Run) -> list[tuple[Exchange, Exchange]]:
     return [(trips[name].last, ending) for name, ending in endings if ending is not None]
 
 
+def _creation(poll: Exchange) -> Exchange | None:
+    request = poll.request
+    return next(
+        (e for e in request.earlier if request.name and task_id_of(e) == request.name), None
+    )
+
+
+def _error_as_result(direct: Exchange, ending: Exchange) -> Verdicts:
+    texts, message = _texts(dig(ending.result, "result")), dig(direct.error, "message")
+    if message and status_of(ending) == "completed" and message in texts:
+        yield breach("A call's JSON-RPC error completes it as a task.", direct, ending)
+
+
+def _earlier_error_as_result(poll: Exchange) -> Verdicts:
+    if (creation := _creation(poll)) is not None:
+        for direct in poll.request.earlier:
+            if direct.request.gist == creation.request.gist:
+                yield from _error_as_result(direct, poll)
+
+
 async def _error_became_result(run: Run) -> AsyncIterator[Verdict]:
     for direct, ending in await _twins(run):
-        texts, message = _texts(dig(ending.result, "result")), dig(direct.error, "message")
-        if message and status_of(ending) == "completed" and message in texts:
-            yield breach("A call's JSON-RPC error completes it as a task.", direct, ending)
+        for verdict in _error_as_result(direct, ending):
+            yield verdict
 
 
 async def _result_became_error(run: Run) -> AsyncIterator[Verdict]:
@@ -145,13 +169,24 @@ async def _result_became_error(run: Run) -> AsyncIterator[Verdict]:
             yield breach("A call's result with isError makes its task fail.", direct, ending)
 
 
+def _shows_no_request(poll: Exchange) -> Verdicts:
+    if status_of(poll) == "input_required" and dig(poll.result, "inputRequests") == {}:
+        yield breach("A task that waits for input shows no request.", poll)
+
+
+def _untouched_shows_no_request(poll: Exchange) -> Verdicts:
+    is_touched = any(e.request.method in (UPDATE, CANCEL) for e in poll.request.earlier)
+    if _creation(poll) is not None and not is_touched:
+        yield from _shows_no_request(poll)
+
+
 async def _open_requests_hidden(run: Run) -> AsyncIterator[Verdict]:
     """Once all is answered, a task may show no request until its status catches up."""
     for life in (await run.once(task_lives)).values():
         unanswered = takewhile(lambda step: step.request.method == GET, life.steps)
         for poll in (*unanswered, *(life.partial or ())[1:]):
-            if status_of(poll) == "input_required" and dig(poll.result, "inputRequests") == {}:
-                yield breach("A task that waits for input shows no request.", poll)
+            for verdict in _shows_no_request(poll):
+                yield verdict
 
 
 input_requests_missing = replace(
@@ -160,6 +195,7 @@ input_requests_missing = replace(
         {"input_required": _flaw_in_requests},
         title="A task that needs input does not say which",
         fix="Show every open request in `inputRequests`, on every poll.",
+        in_case=_untouched_shows_no_request,
     ),
     probe=_open_requests_hidden,
 )
@@ -178,6 +214,7 @@ error_missing = replace(
         },
         title="A JSON-RPC error does not make a failed task that holds it",
         fix="Set the status to `failed`, and put the error's code and message in `error`.",
+        in_case=_earlier_error_as_result,
     ),
     probe=_error_became_result,
 )

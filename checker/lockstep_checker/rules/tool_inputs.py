@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
+from dataclasses import replace
 from typing import Any
 
 from lockstep_checker.arguments import WORD, example, invalid_arguments, required_in
 from lockstep_checker.outcome import ENVELOPE_CODES, TOOL_ERROR, Outcome, error
 from lockstep_checker.request import Request
-from lockstep_checker.rule import BOTH, Row, Stage, Verdict, breach, probe
+from lockstep_checker.rule import BOTH, ERRORS, Breach, Row, Stage, Verdict, Verdicts, breach, probe
 from lockstep_checker.run import Run
 from lockstep_checker.scenarios.calls import has_succeeded, holds_up, quick_tools, send, tool_params
 from lockstep_checker.spec import facts
@@ -17,6 +18,7 @@ from lockstep_checker.wire.codec import Json, as_object, dig, show
 from lockstep_checker.wire.exchange import Exchange
 
 _MOST_TOOLS = 12
+_LEAST_REPEATS = 3
 _NONSENSE = {WORD: [WORD]}
 _ONE_OF_EACH_TYPE = (_NONSENSE, [WORD], WORD, 1.5, True, None)
 _RIGHT_CODES = (facts.INVALID_PARAMS, facts.MISSING_CAPABILITY)
@@ -81,6 +83,16 @@ async def call_with_invalid_arguments(run: Run) -> list[Exchange]:
     return list(await asyncio.gather(*(_call(run, *attempt) for attempt in chosen)))
 
 
+def _has_wrong_code(refused: Exchange) -> bool:
+    has_other_code = refused.code not in (None, *_RIGHT_CODES, *ENVELOPE_CODES)
+    return has_other_code and has_invalid_arguments(refused.request)
+
+
+def _wrong_code(refused: Exchange) -> Breach:
+    name = show(refused.request.name)
+    return breach(f"Invalid arguments for {name} got {refused.describe()}.", refused)
+
+
 async def _is_due_to_arguments(run: Run, refused: Exchange) -> bool:
     name = refused.request.name
 
@@ -115,15 +127,27 @@ async def _is_due_to_arguments(run: Run, refused: Exchange) -> bool:
 async def arguments_not_validated(run: Run) -> AsyncIterator[Verdict]:
     """The row lets any error pass, since a tool may be out of order whatever it is given."""
     for refused in await run.once(call_with_invalid_arguments):
-        has_other_code = refused.code not in (None, *_RIGHT_CODES, *ENVELOPE_CODES)
-        if (
-            has_other_code
-            and has_invalid_arguments(refused.request)
-            and await _is_due_to_arguments(run, refused)
-        ):
-            name = show(refused.request.name)
-            yield breach(f"Invalid arguments for {name} got {refused.describe()}.", refused)
+        if _has_wrong_code(refused) and await _is_due_to_arguments(run, refused):
+            yield _wrong_code(refused)
             return
+
+
+def _only_invalid_fail(refused: Exchange) -> Verdicts:
+    """The same proof from the steps of a case: this tool's other calls went by their arguments."""
+    request = refused.request
+    if not request.earlier or request.method != "tools/call" or not _has_wrong_code(refused):
+        return
+    calls = [
+        e for e in request.earlier if e.request.is_plain_call and e.request.name == request.name
+    ]
+    alike = [e for e in calls if e.request.gist == request.gist and e.code == refused.code]
+    served = [e for e in calls if has_succeeded(e)]
+    is_split = len(alike) + len(served) == len(calls)
+    if is_split and min(len(alike), len(served)) >= _LEAST_REPEATS and calls[-1] in served:
+        yield _wrong_code(refused)
+
+
+arguments_not_validated = replace(arguments_not_validated, on=(ERRORS,), watch=_only_invalid_fail)
 
 
 def _dialect_mistakes(schema: Json, valid: Json) -> Iterator[tuple[str, Json]]:

@@ -154,7 +154,12 @@ initialize_not_refused = table(
     needs="binds only a server that has no legacy side",
 )
 def initialize_error_vague(exchange: Exchange) -> Verdicts:
-    if exchange is exchange.request.surface.handshake:
+    request, first = exchange.request, exchange.request.surface.handshake
+    if first is None or first.error is None or request.method != "initialize":
+        return
+    asked = first.request
+    is_alike = request.params == asked.params and request.sent.headers == asked.sent.headers
+    if is_alike and request.is_request and not request.may_be_unread:
         is_named = facts.MODERN_VERSION.encode() in dump(exchange.error)
         yield None if is_named else f"The error does not mention {facts.MODERN_VERSION}."
 

@@ -225,6 +225,7 @@ MUTATIONS = (
     Mutation("content-type", _header("Content-Type"), _CONTENT_TYPES, slot="type", only=_HTTP),
     Mutation("origin", _header("Origin"), _ORIGINS, only=_HTTP),
     Mutation("session-header", _header(facts.SESSION_HEADER), [MADE_UP, ""], only=_LEGACY),
+    Mutation("session-absent", _header(facts.SESSION_HEADER), [ABSENT], only=_LEGACY),
     # DELETE would end a legacy session that other cases go on using.
     Mutation("verb", Draft.as_bodiless, ["GET", "PUT", "OPTIONS"], on=("tools/list",), only=_HTTP),
     Mutation("verb-delete", Draft.as_bodiless, ["DELETE"], on=("tools/list",), only=_MODERN),
