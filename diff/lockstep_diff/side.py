@@ -50,6 +50,19 @@ class Trial:
         return bool(self.exchanges) and self.exchanges[0].ending is not Ending.UNSENT
 
 
+def _surely_matched(exchanges: list[Exchange]) -> int:
+    """How many steps come before a parse error that may be the late answer to an earlier one."""
+    is_one_due = False
+    for place, exchange in enumerate(exchanges):
+        request, response = exchange.request, exchange.response
+        is_doubtful = not request.is_json or bool(request.oddities)
+        if response is None:
+            is_one_due |= is_doubtful
+        elif is_one_due and exchange.code == facts.PARSE_ERROR and response.get("id") is None:
+            return place
+    return len(exchanges)
+
+
 class Side:
     def __init__(self, link: Link) -> None:
         self.link, self.surface = link, link.surface
@@ -59,7 +72,11 @@ class Side:
     def judged(self, trial: Trial) -> list[Judgement]:
         for place, exchange in enumerate(trial.exchanges):
             exchange.request.earlier = trial.exchanges[:place][-_MOST_EARLIER:]
-        return [self.judge.judge(exchange) for exchange in trial.exchanges]
+        sure = _surely_matched(trial.exchanges) if self.is_stdio else len(trial.exchanges)
+        return [
+            self.judge.judge(exchange) if place < sure else Judgement()
+            for place, exchange in enumerate(trial.exchanges)
+        ]
 
     @property
     def stall(self) -> float:
