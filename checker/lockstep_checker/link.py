@@ -6,8 +6,10 @@ import asyncio
 import contextlib
 import itertools
 import time
+import traceback
 from collections import Counter
 from collections.abc import Callable, Coroutine
+from pathlib import Path
 from typing import Any, Self
 
 from lockstep_checker.finding import Evidence
@@ -137,6 +139,11 @@ class Link:
 
     def complain(self, problem: str) -> None:
         self.problems[self.redactor.text(problem)] = None
+
+    def complain_of_crash(self, what: str, error: Exception) -> None:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{Path(place.filename).name}:{place.lineno}"
+        self.complain(f"{what} crashed, which is our bug: {error!r} at {where}")
 
     def give_up(self, problem: str) -> None:
         if not self.is_lost:

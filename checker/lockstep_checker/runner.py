@@ -1,10 +1,8 @@
 """`check`: survey the target, play each rule's scenarios, then judge all the traffic."""
 
 import asyncio
-import traceback
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from lockstep_checker.client.base import rendered
 from lockstep_checker.draft import Draft
@@ -134,9 +132,7 @@ class _Check:
         try:
             await work
         except Exception as error:
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            where = f"{Path(place.filename).name}:{place.lineno}"
-            self._run.link.complain(f"{name} crashed, which is our bug: {error!r} at {where}")
+            self._run.link.complain_of_crash(name, error)
 
     async def _play_rule(self, rule: Rule) -> None:
         run = self._run

@@ -12,7 +12,7 @@ from lockstep_checker.link import Link
 from lockstep_checker.rule import Rule
 from lockstep_checker.settings import Settings
 from lockstep_checker.survey import UnreachableError
-from lockstep_checker.target import Target
+from lockstep_checker.target import Target, TargetError
 from lockstep_diff.bases import find_bases
 from lockstep_diff.case import Case
 from lockstep_diff.causes import Cause, Sighting, cause_name
@@ -77,6 +77,10 @@ class Campaign:
         except asyncio.CancelledError:
             self.link.complain("the run was interrupted")
             raise
+        except TargetError:
+            raise
+        except Exception as error:  # Hours of findings must outlive a bug of ours.
+            self.link.complain_of_crash("the search", error)
 
     async def _run(self, ready: Rig) -> None:
         self._rig, target, codes = ready, ready.target, self._codes

@@ -144,3 +144,13 @@ def test_only_the_chosen_rules_are_reported():
 )
 def test_only_a_remote_host_is_paced(url, given, rate):
     assert paced(HttpTarget(url), Settings(rate=given)).rate == rate
+
+
+def test_a_crash_of_ours_keeps_what_was_found(monkeypatch):
+    async def crash(self):
+        raise KeyError("a bug")
+
+    monkeypatch.setattr("lockstep_diff.search.Search.finish", crash)
+    report = search("modern+id-as-string", "http", Budget(100))
+    assert report.verdict == "incomplete" and "crashed" in report.problems[0]
+    assert "MCP113" in {finding.rule_id for finding in report.findings}

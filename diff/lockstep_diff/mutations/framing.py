@@ -13,7 +13,7 @@ from lockstep_diff.mutation import choice, respelled
 Spelling = Callable[[bytes], bytes]
 
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
-_ESCAPES = re.compile(rb"\\[^u]|(?:\\u[0-9a-f]{4})+")
+_ESCAPES = re.compile(rb"\\[\x22\\/bfnrt]|(?:\\u[0-9a-f]{4})+")
 
 
 def _in_strings(change: Spelling, *, is_key: bool) -> Spelling:
