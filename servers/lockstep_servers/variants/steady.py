@@ -87,6 +87,11 @@ def _ordinary_status(call: Call, error: Json) -> None:
         call.status = 500 if error["code"] == INTERNAL_ERROR else 422
 
 
+def _as_outage(call: Call, error: Json) -> None:
+    if call.status == 200:
+        call.status = 503
+
+
 def _make_terse(call: Call, error: Json) -> None:
     if call.method != "initialize":  # That error should name the supported versions.
         error["message"] = "Error"
@@ -268,9 +273,7 @@ DECLARATIONS = (
     variant(
         "errors-with-503",
         "Sends -32602 with the status that a gateway uses for an outage.",
-        on_error(
-            lambda call, _: call.status == 200 and setattr(call, "status", 503), INVALID_PARAMS
-        ),
+        on_error(_as_outage, INVALID_PARAMS),
         transports="http",
     ),
     variant(
