@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 
 from lockstep_checker.outcome import error
+from lockstep_checker.request import Request
 from lockstep_checker.rule import (
     EXCHANGES,
     Migration,
@@ -89,6 +90,12 @@ removed_method_code = table(
 )
 
 
+def _is_promised_listen(request: Request) -> bool:
+    """In another spelling, it may be the parser that does not find the method."""
+    is_plain = b'"method":"%b"' % facts.LISTEN.encode() in request.sent.body
+    return is_plain and bool(request.surface.announcements) and not request.has_served_twin
+
+
 @probe(
     "MCP009",
     "listen-missing",
@@ -100,7 +107,7 @@ removed_method_code = table(
     rows=(
         Row(
             "subscriptions/listen, on a server that declares change notifications,",
-            lambda request: request.surface.announcements and not request.has_served_twin,
+            _is_promised_listen,
             on=(facts.LISTEN,),
             blames=error(facts.METHOD_NOT_FOUND),
         ),
