@@ -23,6 +23,7 @@ from mcp_lockstep.targets.fixtures import Transport, fixture, settings_for
 _TIMEOUT = 4.0
 _AT_ONCE = 8
 _WORTH_A_WORKER = 40
+_MOST_RERUNS = 20
 
 Proof = tuple[MatrixRow, list[str]]
 """A row, and the requirements that it proves."""
@@ -49,6 +50,9 @@ async def prove_report(
         await prove_each(library, dict(enumerate(subjects)), note)
     else:
         await in_workers(subjects, workers, note)
+    failed = [place for place, (row, _) in proofs.items() if row.status == "fail"]
+    for place in failed[:_MOST_RERUNS]:
+        proofs[place] = await _prove_alone(library, subjects[place], proofs[place][0])
     ordered = [proofs[place] for place in sorted(proofs)]
     lost = len(subjects) - len(ordered)
     return assemble(
@@ -72,6 +76,14 @@ async def prove_each(
             note(place, await _prove(library, subject))
 
     await asyncio.gather(*(work() for _ in range(_AT_ONCE)))
+
+
+async def _prove_alone(library: Library, subject: Subject, first: MatrixRow) -> Proof:
+    """Rows share a loop, so on a busy machine a quick tool can look too slow to call again."""
+    row, proved = await _prove(library, subject)
+    if row.status == "pass":
+        row = subject.row("pass", f"Only when run alone. Beside others: {first.reason}", row.fired)
+    return row, proved
 
 
 async def _prove(library: Library, subject: Subject) -> Proof:

@@ -185,7 +185,7 @@ def score_line(report: Report) -> str:
 def row_outcome(row: MatrixRow) -> str:
     """What a row of `prove` came to."""
     if row.status == "pass":
-        return " ".join(row.fired) or row.reason or "quiet"
+        return " ".join(filter(None, [*row.fired, row.reason])) or "quiet"
     return row.reason or (
         f"expected {' '.join(row.expected) or 'nothing'}, got {' '.join(row.fired) or 'nothing'}"
     )
