@@ -13,10 +13,12 @@ from lockstep_checker.rule import (
     ERRORS,
     EXCHANGES,
     RESULTS,
+    SEQUELS,
     Breach,
     Row,
     Rule,
     Verdict,
+    asking,
 )
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.facts import Era
@@ -108,7 +110,9 @@ class Judge:
 
     def _judge_by_watches(self, exchange: Exchange) -> Judged:
         era = exchange.request.era
-        subjects = [EXCHANGES]
+        subjects = [EXCHANGES, *asking(exchange.request.method)]
+        if exchange.request.earlier:
+            subjects.append(SEQUELS)
         if exchange.error is not None:
             subjects.append(ERRORS)
         if exchange.others:

@@ -37,6 +37,14 @@ RESULTS = "results"
 they must look at nothing but the result, the method and the surface."""
 ASIDES = "asides"
 """Exchanges that brought some message besides the response."""
+SEQUELS = "sequels"
+"""Exchanges whose request has `earlier` steps."""
+
+
+def asking(*methods: str) -> tuple[str, ...]:
+    """Subjects: every exchange whose request has one of these methods, whatever the answer."""
+    return tuple(f"asking {method}" for method in methods)
+
 
 ANY_ROW = "any row"
 """In `unless`: the answer was the wrong one anyway."""
