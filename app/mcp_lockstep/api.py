@@ -52,7 +52,7 @@ async def diff_async(
     `corpus` is a folder whose cases run first, and which gets the new ones. `shard` is (I, N),
     with I from 1.
     """
-    from lockstep_diff.campaign import Budget
+    from lockstep_diff.budget import Budget
     from mcp_lockstep.differential import Job, diff_report
 
     if not 1 <= shard[0] <= shard[1]:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from lockstep_checker.rule import Rule
 from lockstep_checker.settings import Settings
 from lockstep_checker.target import Target, TargetError
-from lockstep_diff.campaign import Budget, Campaign, one_for_each_cause
+from lockstep_diff.budget import Budget
+from lockstep_diff.campaign import Campaign, one_for_each_cause
 from lockstep_diff.case import Case
 from lockstep_diff.replay import ReplayResult, run_replay
 from mcp_lockstep.corpus import Corpus

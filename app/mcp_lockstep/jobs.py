@@ -15,6 +15,7 @@ from lockstep_checker.link import Link
 from lockstep_checker.rules import select
 from lockstep_checker.settings import Tokens
 from lockstep_checker.target import HttpTarget, StdioTarget, Target, TargetError
+from lockstep_diff.causes import is_fatal
 from lockstep_diff.rig import paced
 from mcp_lockstep.corpus import Corpus
 from mcp_lockstep.differential import Job, Progress, diff_report
@@ -35,7 +36,39 @@ async def in_processes(job: Job, jobs: int, progress: Progress) -> Report:
         raise TargetError("a server that lives in this process can have only one job")
     if job.corpus is not None:
         Corpus(job.corpus)
-    jobs = min(jobs, job.budget.examples or jobs)
+    jobs, target = min(jobs, job.budget.examples or jobs), job.target
+    if not isinstance(target, HttpTarget) or not target.start or isinstance(target, HttpFixture):
+        return await _side_by_side(job, jobs, progress)
+    # The jobs share one port, so none of them can start the server or restart it.
+    async with Link(target, job.settings):
+        first = await _side_by_side(
+            replace(job, target=replace(target, start=None)), jobs, progress
+        )
+    task = asyncio.current_task()
+    if not first.problems or (task and task.cancelling()):
+        return first
+    return await _go_on_alone(job, first, progress)
+
+
+async def _go_on_alone(job: Job, first: Report, progress: Progress) -> Report:
+    """One job can tell which case ended the server, and start it again."""
+    done = first.cases or 0
+    budget = job.budget.less(done, first.duration_ms / 1000)
+    if budget is None:
+        return first
+    rest = await diff_report(
+        replace(job, budget=budget), 1, lambda cases, causes: progress(done + cases, causes)
+    )
+    is_explained = any(is_fatal(finding.cause or "") for finding in rest.findings)
+    both = msgspec.structs.replace(
+        first,
+        problems=None if is_explained else first.problems,
+        duration_ms=first.duration_ms + rest.duration_ms,
+    )
+    return merge([both, rest], same_target=True)[0]
+
+
+async def _side_by_side(job: Job, jobs: int, progress: Progress) -> Report:
     counts = [(0, 0)] * jobs
 
     def note(number: int, count: tuple[int, int]) -> None:
@@ -43,11 +76,6 @@ async def in_processes(job: Job, jobs: int, progress: Progress) -> Report:
         progress(sum(cases for cases, _ in counts), max(causes for _, causes in counts))
 
     async with contextlib.AsyncExitStack() as stack:
-        target = job.target
-        if isinstance(target, HttpTarget) and target.start and not isinstance(target, HttpFixture):
-            # The jobs share one port, so none of them can start the server or restart it.
-            await stack.enter_async_context(Link(target, job.settings))
-            job = replace(job, target=replace(target, start=None))
         workers = [await _start(_share(job, number, jobs), stack) for number in range(jobs)]
         reading = asyncio.gather(*(_read(w, number, note) for number, w in enumerate(workers)))
         try:

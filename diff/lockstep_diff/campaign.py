@@ -14,6 +14,7 @@ from lockstep_checker.settings import Settings
 from lockstep_checker.survey import UnreachableError
 from lockstep_checker.target import Target, TargetError
 from lockstep_diff.bases import find_bases
+from lockstep_diff.budget import Budget
 from lockstep_diff.case import Case
 from lockstep_diff.causes import Cause, Sighting, cause_name
 from lockstep_diff.compare import Comparison
@@ -24,21 +25,8 @@ from lockstep_diff.replay import Replayed, replay_all
 from lockstep_diff.rig import Rig, UnusableError, fault_codes, paced, rig
 from lockstep_diff.search import Search
 
-DEFAULT_SECONDS = 20.0
 _TIME_TO_SHRINK = 10.0
 _ABOUT_IDS = ("one-response", "result-id", "error-id")
-
-
-@dataclass(frozen=True)
-class Budget:
-    """The search ends at whichever limit comes first."""
-
-    examples: int | None = None
-    seconds: float | None = None
-    seed: int = 0
-    shard: tuple[int, int] = (0, 1)
-    """Which part of how many, counted from 0."""
-    findings: int | None = None
 
 
 @dataclass
@@ -90,13 +78,10 @@ class Campaign:
         self.replayed = await replay_all(ready, self.saved, codes)
         self.comparison = Comparison(target, ready.reference, is_real=self.reference is not None)
         inquiry = self._inquiry = Inquiry(target, bases.core[0], codes, self._confirmed)
-        search = self._search = Search(
-            target, ready.reference, ready.client, inquiry, self.comparison
-        )
+        search = self._search = Search(ready, bases, inquiry, self.comparison)
         plan = Plan(target.surface, bases, target.judge, self.budget.seed, self.budget.shard)
         examples = self.budget.examples or float("inf")
-        seconds = self.budget.seconds or (float("inf") if self.budget.examples else DEFAULT_SECONDS)
-        deadline = time.monotonic() + seconds
+        deadline = time.monotonic() + self.budget.longest
         inquiry.hurry_at = deadline + _TIME_TO_SHRINK
 
         def may_go_on() -> bool:
@@ -105,7 +90,7 @@ class Campaign:
             return has_room and time.monotonic() < deadline and not is_stopped
 
         try:
-            await search.run(plan, bases, may_go_on, self._tick)
+            await search.run(plan, may_go_on, self._tick)
         finally:
             await plan.close()
         inquiry.hurry_at = time.monotonic() + _TIME_TO_SHRINK

@@ -176,6 +176,11 @@ def cause_name(
     return ".".join(re.sub(r"[^a-z0-9]+", "-", part.lower()).strip("-") for part in parts)[:180]
 
 
+def is_fatal(name: str) -> bool:
+    """Whether the cause of this name ends the server, or hangs it."""
+    return any(ending.name.lower() in name.split(".") for ending in Ending if ending.is_fatal)
+
+
 def _is_wrong_answer(rule: Rule, breach: Breach) -> bool:
     return bool(breach.allowed) and bool(rule.rows)
 

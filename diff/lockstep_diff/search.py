@@ -6,20 +6,23 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from lockstep_checker.client import Client
 from lockstep_checker.wire.exchange import Ending
 from lockstep_diff.bases import Bases
 from lockstep_diff.causes import Sighting, Sign
 from lockstep_diff.compare import Comparison
 from lockstep_diff.inquiry import Inquiry
+from lockstep_diff.leads import Leads
+from lockstep_diff.mutation import Edit
 from lockstep_diff.plan import Plan
 from lockstep_diff.recipe import Base, Recipe
-from lockstep_diff.side import Lane, Side, Trial
+from lockstep_diff.rig import Rig
+from lockstep_diff.side import Lane, Trial
 
 LONGEST_REMOTE_BODY = 16_000
 _CONNECTIONS = 8
 _SINGLES_A_ROUND = 250
 _FLOWS_A_ROUND = 27
+_LEADS_A_ROUND = 60
 _CASES_A_PROCESS = 900
 _PAST = 400
 _LAG = 4
@@ -34,15 +37,14 @@ class _Pair:
 
 
 class Search:
-    def __init__(
-        self, target: Side, reference: Side, client: Client, inquiry: Inquiry, compare: Comparison
-    ) -> None:
-        self._target, self._reference = target, reference
+    def __init__(self, rig: Rig, bases: Bases, inquiry: Inquiry, compare: Comparison) -> None:
+        self._target, self._reference = target, reference = rig.target, rig.reference
         self._inquiry, self._comparison = inquiry, compare
+        self._bases, self._leads = bases, Leads(bases)
         self.cases = 0
         self.reference_faults: dict[Sign, Sighting] = {}
         self._brakes = inquiry.brakes
-        self._lane = Lane(target, client)
+        self._lane = Lane(target, rig.client)
         # One conversation, and several workers so that the server is busy while we judge.
         self._in_turn = self._at_once = [(self._lane, Lane(reference))] * 3
         if not target.is_stdio and not target.link.settings.rate:
@@ -57,13 +59,14 @@ class Search:
         self._may_go_on: Callable[[], bool] = lambda: True
 
     async def run(
-        self, plan: Plan, bases: Bases, may_go_on: Callable[[], bool], tick: Callable[[], None]
+        self, plan: Plan, may_go_on: Callable[[], bool], tick: Callable[[], None]
     ) -> None:
         self._may_go_on = may_go_on
-        await self._try_plain(bases)
+        await self._try_plain()
         cold_starts = 0
         while may_go_on():
             await self._play(self._brakes.released(), self._in_turn)
+            await self._play(self._leads.take(_LEADS_A_ROUND), self._in_turn)
             await self._play(await plan.singles(_SINGLES_A_ROUND), self._at_once)
             await self._play(plan.flows(_FLOWS_A_ROUND), self._in_turn)
             if not self._target.is_stdio:
@@ -85,9 +88,9 @@ class Search:
         await self._follow_up()
         await self._inquiry.finish()
 
-    async def _try_plain(self, bases: Bases) -> None:
+    async def _try_plain(self) -> None:
         pairs: dict[Base, _Pair] = {}
-        for base in (*bases.core, *bases.others):
+        for base in (*self._bases.core, *self._bases.others):
             if self._may_go_on() and (pair := await self._send(Recipe.of(base), *self._in_turn[0])):
                 pairs[base] = pair
         await self._lane.drain(self._target.link.patience)  # It shows a stream that is left open.
@@ -171,6 +174,8 @@ class Search:
             self._blame_reference(pair)
         else:
             pair.theirs.shed()
+        if pair.trial.exchanges[-1].upset_fence:
+            self._leads.follow(pair.recipe.moves[len(pair.trial.exchanges) - 1])
         waiting = len(self._new) + len(self._failed_packs)
         found = inquiry.sightings(pair.recipe, pair.trial, judgements)
         if pair.trial.is_costly:
@@ -190,8 +195,12 @@ class Search:
             self._failed_packs.append((own, pair.number))
             found = [sighting for sighting in found if sighting not in own]
         elif own and edits and edits[0].mutation.slot and not pair.recipe.flow:
-            self._brakes.unpack(edits[0])
+            self._unpack(edits[0])
         self._new += [(each, pair.number) for each in found if not self._count(each)]
+
+    def _unpack(self, edit: Edit) -> None:
+        self._brakes.unpack(edit)
+        self._leads.try_elsewhere(edit)
 
     def _take_up_costly(self, found: list[Sighting], pair: _Pair) -> None:
         last = len(pair.trial.exchanges) - 1
@@ -257,7 +266,7 @@ class Search:
             for sighting in alone:
                 if not self._inquiry.is_inherent(sighting):
                     is_explained = True
-                    self._brakes.unpack(edit)
+                    self._unpack(edit)
                     await self._take_up(sighting, number)
         for sighting in () if is_explained else found:
             await self._take_up(sighting, number)

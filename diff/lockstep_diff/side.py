@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 
 from lockstep_checker.client import Client, connect
 from lockstep_checker.draft import Draft
@@ -213,14 +214,26 @@ async def _let_progress_end(client: Client, exchange: Exchange) -> None:
         await exchange.until(lambda: exchange.response is not None, client.link.patience)
 
 
+def _is_fenced_by_next(client: Client, step: Step, sent: Sent, following: Step) -> bool:
+    """On stdio no fence of ours may come between two steps, and take the harm of the first."""
+    if client.surface.transport == "http" or following.uses:
+        return False
+    if not step.pace == following.pace == "wait" or Request(sent, client.surface).is_owed:
+        return False
+    request = Request(following.sent, client.surface)
+    return request.is_owed and not request.may_be_unread and request.method != "initialize"
+
+
 async def _play(client: Client, trial: Trial, sending: list[Sent]) -> None:
     """`sending` always holds what has gone out and has not been answered."""
     exchanges, steps = trial.exchanges, trial.case.steps
-    for step in steps:
+    for step, following in zip_longest(steps, steps[1:]):
         if (sent := step.filled(exchanges)) is None:
             break
         sending.append(sent)
-        if step.pace == "overlap" and step is not steps[-1]:
+        if following and (
+            step.pace == "overlap" or _is_fenced_by_next(client, step, sent, following)
+        ):
             continue
         message = _without_session(client, sent) if step.is_sessionless else sent
         if len(sending) > 1:

@@ -2,7 +2,7 @@
 
 from lockstep_checker.rules import RULES, select
 from lockstep_checker.settings import Settings
-from lockstep_diff.campaign import Budget
+from lockstep_diff.budget import Budget
 from lockstep_diff.reference import memory_target
 from lockstep_servers.fixtures import BASES, declarations, load
 from mcp_lockstep.differential import Job, diff_report

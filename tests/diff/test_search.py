@@ -5,7 +5,7 @@ import pytest
 from lockstep_checker.rules import RULES
 from lockstep_checker.settings import Settings
 from lockstep_checker.target import HttpTarget
-from lockstep_diff.campaign import Budget
+from lockstep_diff.budget import Budget
 from lockstep_diff.rig import REMOTE_RATE, paced
 from lockstep_servers.declaration import fault
 from lockstep_servers.protocol import CLIENT_INFO

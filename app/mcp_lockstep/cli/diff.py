@@ -88,7 +88,7 @@ def diff(
     Each fault is shrunk and confirmed. None of the server's tools is run, unless --allow-tool
     names it. A host that is not loopback gets 10 requests a second, unless --rate is given.
     """
-    from lockstep_diff.campaign import Budget
+    from lockstep_diff.budget import Budget
     from mcp_lockstep.differential import Job, diff_report
 
     reference = _reference(reference_stdio, reference_http, reference_header)

@@ -205,6 +205,7 @@ class StdioClient(Client):
         await fence.until(fence.is_settled, deadline - time.monotonic())
         if fence.response is not None:
             self._has_heard = True
+            exchange.upset_fence = fence.error is not None
             # An error with no id can only be matched while its message is the latest.
             grace = max(_LEAST_WAIT, fence.seconds, 1.5 * self.link.lately_slowest)
             # The message went out before the fence, so a long wait has mostly been sat out.

@@ -133,6 +133,8 @@ class Exchange:
         self.abandoned = False
         """Whether we cancelled it, after which no response is owed."""
         self.is_oversized = False
+        self.upset_fence = False
+        """Whether the plain request that followed it, to rule out a hang, got an error."""
         self.is_explained = False
         """Set by a probe that has found why this answer is wrong, so that no row blames it too."""
         self.resumptions: list[Exchange] = []

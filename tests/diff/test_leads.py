@@ -1,0 +1,57 @@
+import json
+import shlex
+import sys
+
+from lockstep_diff.budget import Budget
+from lockstep_servers.declaration import fault
+from lockstep_servers.seams import on_result, refuse
+from tests.diff.running import search
+from tests.support import free_port, json_report
+
+DIES_ON_A_NEGATIVE_ID = """
+import os, sys, uvicorn
+from lockstep_servers.asgi import asgi_app
+from lockstep_servers.declaration import fault
+from lockstep_servers.fixtures import load
+from lockstep_servers.seams import refuse
+
+dies = fault("dies", "Exits.", refuse(lambda call: call.id == -1 and os._exit(3), 0, ""))
+uvicorn.run(asgi_app(load("modern+dies", [dies])), port=int(sys.argv[1]), log_level="error")
+"""
+
+
+def test_a_fence_does_not_take_the_harm_meant_for_the_next_request():
+    (finding,) = search("modern+parse-error-spoils-next", "stdio", Budget(700)).findings
+    _, spoilt = finding.case["steps"]
+    assert "-32700" in finding.evidence[0].response.summary
+    assert json.loads(spoilt["body"])["method"] == "server/discover"
+
+
+def test_a_known_cause_does_not_hide_the_same_value_on_another_method():
+    def is_odd(call):
+        return call.meta.get("com.example/value") is True
+
+    def lose_type(call, result):
+        if is_odd(call) and call.method == "completion/complete":
+            del result["resultType"]
+
+    refusal = refuse(lambda c: is_odd(c) and c.method != "completion/complete", -32603, "Failed")
+    own = [fault("both", "Has two faults behind one value.", refusal, on_result(lose_type))]
+    report = search("modern+both", "http", Budget(1500), own=own)
+    assert sorted(f.name for f in report.findings) == [
+        "result-type-missing",
+        "unknown-keys-refused",
+    ]
+
+
+def test_jobs_that_lose_their_server_hand_over_to_one_that_can_restart_it():
+    port = str(free_port())
+    start = shlex.join([sys.executable, "-c", DIES_ON_A_NEGATIVE_ID, port])
+    code, report = json_report(
+        *("diff", "--http", f"127.0.0.1:{port}/mcp", "--start", start),
+        *("--jobs", 2, "--examples", 900),
+    )
+    assert (code, report.get("problems"), report["cases"]) == (1, None, 900)
+    assert [each["cause"] for each in report["findings"]] == [
+        "one-response.died.id-integer.negative"
+    ]
