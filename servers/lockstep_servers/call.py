@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from lockstep_servers.outbox import Outbox, log
+from lockstep_servers.codec import encode
+from lockstep_servers.outbox import Outbox, edited, log, wire_events
 from lockstep_servers.protocol import (
     CACHEABLE,
     INTERNAL_ERROR,
@@ -21,64 +21,54 @@ from lockstep_servers.protocol import (
 
 if TYPE_CHECKING:
     import asyncio
+    from collections.abc import Iterable
 
     from lockstep_servers.catalogue import Entry
     from lockstep_servers.codec import Json
     from lockstep_servers.core import Server
     from lockstep_servers.sessions import Session
-    from lockstep_servers.wire import Channel, HttpRequest
+    from lockstep_servers.wire import Channel, Event, HttpRequest
+
+_NO_SCOPES: frozenset[str] = frozenset()
 
 
 class Call:
-    # Defaults live on the class, so that a call is cheap to make.
-    message: Any = None
-    id: Any = None  # None unless the message has a usable id.
-    method = ""
-    principal: str | None = None
-    scopes: frozenset[str] = frozenset()
-    session: Session | None = None
-    entry: Entry | None = None  # The tool, prompt, resource or template asked for.
-    task_id: str | None = None  # Set while a tool runs as a task.
-    status = 200
-    done = False
-    work: asyncio.Task[None] | None = None
-
     def __init__(
         self, server: Server, channel: Channel, raw: bytes = b"", http: HttpRequest | None = None
     ) -> None:
+        # No default lives on the class, where it would slow every use of the attribute.
         self.server = server
         self.channel = channel
         self.raw = raw
         self.http = http
+        self.headers: dict[str, str] = http.headers if http else {}
+
+        self.message: Any = None
+        self.id: Any = None  # None unless the message has a usable id.
+        self.method = ""
         self.era: Era = "legacy" if server.config.era == "legacy" else "modern"
-        self.stream = server.config.sse_replies  # Whether to use SSE even for a lone result.
         self.params: Json = {}
         self.meta: Json = {}
         self.capabilities: Json = {}
         self.arguments: Json = {}
-        self.outbox = Outbox(server, channel)
+        self.answers: Json = {}  # To input requests, from this round and earlier ones.
+        self.principal: str | None = None
+        self.scopes = _NO_SCOPES
+        self.session: Session | None = None
+        self.entry: Entry | None = None  # The tool, prompt, resource or template asked for.
+        self.task_id: str | None = None  # Set while a tool runs as a task.
+        self.state: dict[str, Any] = {}  # Scratch space; the channel and the server have theirs.
+
+        self.status = 200
+        self.reply_headers: dict[str, str] = {}
+        self.stream = server.config.sse_replies  # Whether to use SSE even for a lone result.
+        self.done = False
+        self.work: asyncio.Task[None] | None = None
+        self._outbox: Outbox | None = None
 
     @property
     def modern(self) -> bool:
         return self.era == "modern"
-
-    @property
-    def headers(self) -> dict[str, str]:
-        return self.http.headers if self.http else {}
-
-    @cached_property
-    def reply_headers(self) -> dict[str, str]:
-        return {}
-
-    @cached_property
-    def state(self) -> dict[str, Any]:
-        """Scratch space for this call; see also `channel.state` and `server.state`."""
-        return {}
-
-    @cached_property
-    def answers(self) -> Json:
-        """The client's answers to input requests, from this round and earlier ones."""
-        return {}
 
     def declares(self, *path: str) -> bool:
         """Whether the client has a capability, such as `("sampling", "tools")`."""
@@ -105,7 +95,18 @@ class Call:
 
     def send(self, message: Json) -> None:
         """Send any message on this call's channel, whatever state the call is in."""
-        self.outbox.post(self, message)
+        plan, is_response = self.server.plan, "method" not in message
+        if plan.on_send:
+            message = edited(self, message)
+        if plan.on_wire or self._outbox:
+            self.play(wire_events(self, message), is_response)
+        else:
+            self.channel.send(self, encode(message), is_response)
+
+    def play(self, events: Iterable[Event], is_response: bool = False) -> None:
+        """Put wire events on the channel, behind any of this call's that are still delayed."""
+        self._outbox = self._outbox or Outbox(self)
+        self._outbox.play(events, is_response)
 
     def notify(self, method: str, params: Json) -> None:
         if not self.done:
@@ -152,10 +153,14 @@ class Call:
         self.done = True
         self.server.running.pop(self, None)
         self.server.listeners.pop(self, None)
-        self.outbox.end()
+        if self._outbox:
+            self._outbox.end()
+        else:
+            self.channel.end()
 
     def cancel(self) -> None:
-        self.outbox.discard()
+        if self._outbox:
+            self._outbox.discard()
         self.end()
         if self.work:
             # Deferred, so that a coroutine that has not started yet is not dropped unawaited.

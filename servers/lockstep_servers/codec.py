@@ -88,9 +88,8 @@ def _escaped(value: object) -> bytes:
 
 
 def copied(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: copied(item) for key, item in value.items()}
-    return list(map(copied, value)) if isinstance(value, list | tuple) else value
+    """A deep copy. Through JSON it is several times quicker than a walk in Python."""
+    return decode(encode(value))
 
 
 # The closing quote is optional so that an unterminated string is scanned only once.
@@ -100,7 +99,7 @@ _NOT_BRACKETS = bytes(byte for byte in range(256) if byte not in b"[]{}")
 
 
 def nested_beyond(data: bytes, limit: int) -> bool:
-    if data.count(b"[") + data.count(b"{") <= limit:
+    if len(data) <= limit or data.count(b"[") + data.count(b"{") <= limit:
         return False
     steps = re.sub(_STRING, b"", data, flags=re.DOTALL).translate(_STEPS, _NOT_BRACKETS)
     return max(accumulate(array("b", steps)), default=0) > limit

@@ -37,7 +37,7 @@ class Server:
         self.task_runs: dict[str, asyncio.Task[None]] = {}
         self.sending: set[asyncio.Task[None]] = set()  # Deliveries that wait behind a delay.
         self._background: set[asyncio.Task[None]] = set()
-        self._checks: dict[tuple[str, str, bool, str], tuple[Handler, ...]] = {}
+        self._checks: dict[tuple[str, str, bool, str, bool], tuple[Handler, ...]] = {}
         for start in self.plan.on_start:
             start(self)
 
@@ -123,7 +123,8 @@ class Server:
         return None
 
     def _pass(self, stage: Stage, call: Call, method: str = "") -> Outcome:
-        key = (stage, call.era, call.http is None, method)
+        is_retry = "requestState" in call.params or "inputResponses" in call.params
+        key = (stage, call.era, call.http is None, method, is_retry)
         checks = self._checks.get(key)
         if checks is None:
             checks = self._checks[key] = tuple(
@@ -133,6 +134,7 @@ class Server:
                 and gate.era in (None, call.era)
                 and (call.http or not gate.http_only)
                 and (method in gate.methods or not gate.methods)
+                and (is_retry or not gate.retry_only)
             )
         for check in checks:
             if (early := check(call)) is not None:

@@ -64,8 +64,7 @@ def version_supported(call: Call) -> None:
 
 
 def meta_shape(call: Call) -> None:
-    shape = shapes.META if call.era == "modern" else shapes.LEGACY_META
-    if flaw := shapes.flaw(call.params.get("_meta", call.meta), shape):
+    if flaw := shapes.META[call.era](call.params.get("_meta", call.meta)):
         raise _refused(call, INVALID_PARAMS, f"Invalid params: _meta{flaw}")
 
 

@@ -2,7 +2,6 @@
 
 import binascii
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from lockstep_servers.call import Call
@@ -106,13 +105,15 @@ def name_match(call: Call) -> None:
         raise mismatch("mcp-name", "differs from the body")
 
 
-def mirrored(call: Call) -> Iterator[tuple[str, Any]]:
+def mirrored(call: Call) -> list[tuple[str, Any]]:
     """Each `Mcp-Param-*` header of the tool, with its argument or None."""
+    found = []
     for header, path in call.entry.mirrored if isinstance(call.entry, Tool) else ():
         value: Any = call.arguments
         for key in path:
             value = value.get(key) if isinstance(value, dict) else None
-        yield header, value
+        found.append((header, value))
+    return found
 
 
 def param_characters(call: Call) -> None:

@@ -33,6 +33,10 @@ def _header(name: str, check: Handler, methods: tuple[str, ...] = ()) -> Gate:
     return Gate(name, check, era="modern", http_only=True, methods=methods)
 
 
+def _retry(name: str, check: Handler) -> Gate:
+    return Gate(name, check, era="modern", methods=ROUND_TRIPS, retry_only=True)
+
+
 GATES = (
     Gate("origin", headers.origin, "arrival", http_only=True),
     Gate("http-method", headers.http_method, "arrival", http_only=True),
@@ -77,12 +81,12 @@ GATES = (
     Gate("prompt-known", prompts.known, methods=_GET),
     Gate("prompt-arguments", prompts.arguments, methods=_GET),
     Gate("completion-ref", completion.reference, methods=("completion/complete",)),
-    _modern("retry-shape", request_state.retry_shape, ROUND_TRIPS),
-    _modern("state-signature", request_state.signature, ROUND_TRIPS),
-    _modern("state-expiry", request_state.expiry, ROUND_TRIPS),
-    _modern("state-principal", request_state.principal, ROUND_TRIPS),
-    _modern("state-request", request_state.same_request, ROUND_TRIPS),
-    _modern("answers", request_state.answers, ROUND_TRIPS),
+    _retry("retry-shape", request_state.retry_shape),
+    _retry("state-signature", request_state.signature),
+    _retry("state-expiry", request_state.expiry),
+    _retry("state-principal", request_state.principal),
+    _retry("state-request", request_state.same_request),
+    _retry("answers", request_state.answers),
     Gate("tool-arguments", tools.arguments, methods=_CALL),
     Gate("capacity", envelope.capacity, methods=ROUND_TRIPS),
     _modern("listen-task-capability", subscriptions.task_capability, _LISTEN),

@@ -1,7 +1,5 @@
 """Gates that turn bytes into a JSON-RPC message, and find its era."""
 
-import contextlib
-
 from lockstep_servers.call import Call
 from lockstep_servers.codec import decode, nested_beyond, top_level
 from lockstep_servers.protocol import CAPABILITIES, INVALID_REQUEST, PARSE_ERROR, VERSION, RpcError
@@ -32,10 +30,11 @@ def nesting(call: Call) -> None:
 
 
 def parse(call: Call) -> None:
-    with contextlib.suppress(ValueError, RecursionError):
+    try:
         call.message = decode(call.raw)
-        return
-    raise RpcError(PARSE_ERROR, "Parse error: the message is not JSON in UTF-8", status=400)
+    except (ValueError, RecursionError):
+        message = "Parse error: the message is not JSON in UTF-8"
+        raise RpcError(PARSE_ERROR, message, status=400) from None
 
 
 def is_object(call: Call) -> None:
@@ -46,10 +45,10 @@ def is_object(call: Call) -> None:
 def read(call: Call) -> None:
     """Refuses nothing: it takes what is usable, and leaves the rest to later gates."""
     message = call.message
-    if is_identifier(message.get("id")) and not _is_response(call):
-        call.id = message["id"]
     if type(method := message.get("method")) is str:
         call.method = method
+    if is_identifier(message.get("id")) and (call.method or not _is_response(call)):
+        call.id = message["id"]
     if type(params := message.get("params")) is dict:
         call.params = params
         if type(meta := params.get("_meta")) is dict:

@@ -1,4 +1,4 @@
-"""The way out for one call's messages: through the plan's hooks, in order, to the channel."""
+"""The way out for messages that a seam edits, replaces or holds back."""
 
 from __future__ import annotations
 
@@ -9,51 +9,52 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from lockstep_servers.codec import Json, copied, encode
-from lockstep_servers.wire import Channel, Close, Delay, Event, Exit, Raw
+from lockstep_servers.wire import Close, Delay, Event, Exit, Raw
 
 if TYPE_CHECKING:
     from lockstep_servers.call import Call
-    from lockstep_servers.core import Server
 
 log = logging.getLogger("lockstep_servers")
 
 
+def edited(call: Call, original: Json) -> Json:
+    message = original
+    for applies, edit in call.server.plan.on_send:
+        try:
+            if applies(call, message):
+                if message is original:  # Results share their parts with the catalogue.
+                    message = copied(original)
+                edit(call, message)
+        except Exception:
+            log.exception("A hook failed on the answer to %r", call.method)
+    return message
+
+
+def wire_events(call: Call, message: Json) -> Iterable[Event]:
+    events: Iterable[Event] = (encode(message),)
+    for hook in call.server.plan.on_wire:
+        events = _through(hook, call, message, events)
+    return events
+
+
 class Outbox:
-    # Events that wait behind a delay, each batch with whether its message is the response.
-    _backlog: deque[tuple[Iterator[Event], bool]] | None = None
-    _waiting: asyncio.Task[None] | None = None
-    _ended = False
+    """Plays one call's events in order. Only a delay needs the event loop."""
 
-    def __init__(self, server: Server, channel: Channel) -> None:
-        self._server = server
-        self._channel = channel
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._channel = call.channel
+        # Each message's events, with whether it is the response.
+        self._backlog: deque[tuple[Iterator[Event], bool]] = deque()
+        self._waiting: asyncio.Task[None] | None = None
+        self._ended = False
 
-    def post(self, call: Call, message: Json) -> None:
-        plan = self._server.plan
-        is_response = "method" not in message
-        if plan.on_send:
-            message = copied(message)  # Results share their parts with the catalogue.
-            for edit in plan.on_send:
-                try:
-                    edit(call, message)
-                except Exception:
-                    log.exception("A hook failed on the answer to %r", call.method)
-        if not plan.on_wire and not self._waiting:
-            self._channel.send(encode(message), is_response)
-            return
-        events: Iterable[Event] = (encode(message),)
-        for hook in plan.on_wire:
-            events = _through(hook, call, message, events)
-        self.play(events, is_response)
-
-    def play(self, events: Iterable[Event], is_response: bool = False) -> None:
-        if self._backlog is None:
-            self._backlog = deque()
+    def play(self, events: Iterable[Event], is_response: bool) -> None:
         self._backlog.append((iter(events), is_response))
         if not self._waiting and (delay := self._advance()):
-            self._waiting = self._server.spawn(self._resume(delay))
-            self._server.sending.add(self._waiting)
-            self._waiting.add_done_callback(self._server.sending.discard)
+            server = self._call.server
+            self._waiting = server.spawn(self._resume(delay))
+            server.sending.add(self._waiting)
+            self._waiting.add_done_callback(server.sending.discard)
 
     def end(self) -> None:
         self._ended = True
@@ -63,7 +64,8 @@ class Outbox:
     def discard(self) -> None:
         if self._waiting:
             self._waiting.cancel()
-        self._backlog = self._waiting = None
+        self._waiting = None
+        self._backlog.clear()
 
     def _advance(self) -> Delay | None:
         while self._backlog:
@@ -79,9 +81,9 @@ class Outbox:
     def _perform(self, event: Event, is_response: bool) -> None:
         match event:
             case bytes():
-                self._channel.send(event, is_response)
+                self._channel.send(self._call, event, is_response)
             case dict():
-                self._channel.send(encode(event), "method" not in event)
+                self._channel.send(self._call, encode(event), "method" not in event)
             case Raw(data):
                 self._channel.write(data)
             case Close(reset):

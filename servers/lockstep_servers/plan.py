@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # A result, or one to come. None leaves the request open, for `call.reply` to answer later.
 Outcome = Json | Awaitable[Json] | None
 Handler = Callable[["Call"], Outcome]
+Edit = Callable[["Call", Json], object]
 
 Scope = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[MutableMapping[str, Any]]]
@@ -39,6 +40,7 @@ class Gate:
     era: Era | None = None
     http_only: bool = False
     methods: tuple[str, ...] = ()
+    retry_only: bool = False  # For requests with `inputResponses` or `requestState`.
 
 
 @dataclass
@@ -51,7 +53,8 @@ class Plan:
     # What is done on "connect", "eof", "disconnect", "response" and each "notifications/...".
     reactions: dict[str, Callable[["Call"], object]]
     on_start: list[Callable[["Server"], object]] = field(default_factory=list)
-    on_send: list[Callable[["Call", Json], object]] = field(default_factory=list)
+    # Each pair is a test of whether a message is to be edited, and the edit.
+    on_send: list[tuple[Edit, Edit]] = field(default_factory=list)
     on_wire: list[Callable[["Call", Json, bytes], "Iterable[Event]"]] = field(default_factory=list)
     on_frame: list[Callable[["Call", bytes], bytes]] = field(default_factory=list)
     on_head: list[Callable[["Call", "Head"], object]] = field(default_factory=list)

@@ -10,7 +10,6 @@ from lockstep_servers.config import Config
 from lockstep_servers.stdio import StdioConnection
 
 _CHUNK = 65536
-_READS_A_TURN = 64
 
 
 class _Process:
@@ -36,34 +35,40 @@ class _Process:
             self._status.set_result(status)
 
     def _interrupted(self, *_: object) -> None:
+        self._connection.stop_reading()
         self._loop.call_soon_threadsafe(self._finish, 0)
         # The loop may be stuck in a write to a client that has stopped reading.
         last_resort = threading.Timer(1, os._exit, [1])
         last_resort.daemon = True
         last_resort.start()
+        # Python retries a read that a signal broke off; this way it finds the input at an end.
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
     def _write(self, data: bytes) -> None:
-        try:
-            while data:
+        while data:
+            try:
                 data = data[os.write(1, data) :]
-        except OSError:
-            self._finish(0)  # The client has gone.
+            except BlockingIOError:  # The parent left the pipe non-blocking, and it is full.
+                select.select([], [1], [])
+            except OSError:
+                self._finish(0)  # The client has gone.
+                return
 
     def _take(self, data: bytes) -> bool:
-        if data:
-            self._connection.feed(data)
-        else:
+        """Whether to read on."""
+        if not data:
             self._connection.eof()
-        return bool(data) and self._connection.reading
+            return False
+        self._connection.feed(data)
+        return self._connection.reading and not self._status.done()
 
     def _readable(self) -> None:
-        # A turn of the loop costs more than a request, so skip some while it has nothing to do.
-        for _ in range(_READS_A_TURN):
-            if not self._take(_read()):
-                self._loop.remove_reader(0)
+        # A turn of the loop costs more than a request. With nothing in the background the loop
+        # has nothing else to do, so the wait for the next request is in `read` itself.
+        while self._take(_read()):
+            if self._connection.server.is_busy:
                 return
-            if self._connection.server.is_busy or not select.select([0], [], [], 0.001)[0]:
-                return
+        self._loop.remove_reader(0)
 
     async def _read_in_thread(self) -> None:
         while self._take(await asyncio.to_thread(_read)):
@@ -71,10 +76,13 @@ class _Process:
 
 
 def _read() -> bytes:
-    try:
-        return os.read(0, _CHUNK)
-    except OSError:  # Such as a reset, where stdin is a socket.
-        return b""
+    while True:
+        try:
+            return os.read(0, _CHUNK)
+        except BlockingIOError:
+            select.select([0], [], [])
+        except OSError:  # Such as a reset, where stdin is a socket.
+            return b""
 
 
 def serve_stdio(config: Config) -> int:

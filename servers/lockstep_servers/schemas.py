@@ -21,11 +21,14 @@ def validator(schema: Json) -> Validator:
         raise ValueError(str(error).partition("\n")[0]) from error
 
     def first_flaw(value: Any) -> str | None:
-        value = _plain(value)
-        if compiled.is_valid(value):
-            return None
-        error = next(compiled.iter_errors(value))
-        return f"at /{'/'.join(map(str, error.instance_path))}, {error.message}"[:200]
+        try:
+            if compiled.is_valid(value):
+                return None
+        except ValueError:  # It met a `Number` or a lone surrogate.
+            pass
+        for error in compiled.iter_errors(_plain(value)):
+            return f"at /{'/'.join(map(str, error.instance_path))}, {error.message}"[:200]
+        return None
 
     return first_flaw
 
@@ -33,7 +36,7 @@ def validator(schema: Json) -> Validator:
 def _plain(value: Any) -> Any:
     """The nearest value that the library can read: finite floats, and keys in UTF-8."""
     if isinstance(value, dict):
-        return {key.encode(errors="replace").decode(): _plain(item) for key, item in value.items()}
+        return {_plain(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list):
         return list(map(_plain, value))
     if isinstance(value, str):

@@ -16,14 +16,13 @@ from lockstep_servers.catalogue import Catalogue, Entry
 from lockstep_servers.codec import Json, copied
 from lockstep_servers.config import Config
 from lockstep_servers.declaration import Seam
-from lockstep_servers.plan import Asgi, Gate, Handler, Outcome, Plan
+from lockstep_servers.plan import Asgi, Edit, Gate, Handler, Outcome, Plan
 from lockstep_servers.protocol import RpcError
 from lockstep_servers.wire import Event, Head
 
 if TYPE_CHECKING:
     from lockstep_servers.core import Server
 
-Edit = Callable[[Call, Json], object]
 When = Callable[[Call], object]
 
 # The config and the catalogue
@@ -217,50 +216,42 @@ def handle_verb(verb: str, handler: Handler) -> Seam:
 
 def react(event: str, reaction: Callable[[Call], object]) -> Seam:
     """Replace what is done on a `notifications/...`, a `response`, an HTTP `disconnect`, or on
-    stdio's `connect` and `eof`. `call.outbox.play(events)` puts wire events on the channel."""
+    stdio's `connect` and `eof`. `call.play(events)` puts wire events on the channel."""
     return lambda plan: plan.reactions.update({event: reaction})
 
 
 # What goes out
 
 
+def _is_among(value: object, chosen: tuple[object, ...]) -> bool:
+    """Choosing nothing means everything."""
+    return not chosen or value in chosen
+
+
+def _on_member(member: str, applies: Edit, edit: Edit) -> Seam:
+    def has_it(call: Call, message: Json) -> object:
+        return isinstance(message.get(member), dict) and applies(call, message)
+
+    return lambda plan: plan.on_send.append((has_it, lambda call, it: edit(call, it[member])))
+
+
 def on_send(edit: Edit, *methods: str) -> Seam:
     """Edit each whole outgoing message."""
-
-    def hook(call: Call, message: Json) -> None:
-        if not methods or call.method in methods:
-            edit(call, message)
-
-    return lambda plan: plan.on_send.append(hook)
+    return lambda plan: plan.on_send.append((lambda call, _: _is_among(call.method, methods), edit))
 
 
 def on_result(edit: Edit, *methods: str) -> Seam:
-    def hook(call: Call, message: Json) -> None:
-        if isinstance(message.get("result"), dict):
-            edit(call, message["result"])
-
-    return on_send(hook, *methods)
+    return _on_member("result", lambda call, _: _is_among(call.method, methods), edit)
 
 
 def on_error(edit: Edit, *codes: int) -> Seam:
     """Edit the `error` object. The HTTP status is still `call.status`, which may be set too."""
-
-    def hook(call: Call, message: Json) -> None:
-        error = message.get("error")
-        if isinstance(error, dict) and (not codes or error.get("code") in codes):
-            edit(call, error)
-
-    return on_send(hook)
+    return _on_member("error", lambda _, sent: _is_among(sent["error"].get("code"), codes), edit)
 
 
 def on_notification(edit: Edit, *names: str) -> Seam:
     """Edit the `params` of notifications, such as those named "notifications/progress"."""
-
-    def hook(call: Call, message: Json) -> None:
-        if "method" in message and (not names or message["method"] in names):
-            edit(call, message["params"])
-
-    return on_send(hook)
+    return _on_member("params", lambda _, sent: _is_among(sent.get("method"), names), edit)
 
 
 def on_wire(events: Callable[[Call, Json, bytes], Iterable[Event]], *methods: str) -> Seam:
@@ -269,7 +260,7 @@ def on_wire(events: Callable[[Call, Json, bytes], Iterable[Event]], *methods: st
     messages fit in one HTTP response only if `call.stream` is set first."""
 
     def hook(call: Call, message: Json, data: bytes) -> Iterable[Event]:
-        return events(call, message, data) if not methods or call.method in methods else (data,)
+        return events(call, message, data) if _is_among(call.method, methods) else (data,)
 
     return lambda plan: plan.on_wire.append(hook)
 

@@ -1,9 +1,10 @@
 """What a client may send, as small patterns that follow schema.ts. Unknown members are allowed.
 
-A shape is a type, a set of strings, `[item]`, a predicate, or a dict of members, in which a
+A pattern is a type, a set of strings, `[item]`, a predicate, or a dict of members, in which a
 trailing `?` marks an optional member and `*` stands for every member.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from lockstep_servers.codec import is_integer
@@ -19,53 +20,71 @@ from lockstep_servers.protocol import (
 _TYPE_NAMES = {str: "a string", bool: "a boolean", dict: "an object", list: "an array"}
 
 
-def flaw(value: Any, shape: Any) -> str | None:
-    """Where and how the value departs from the shape, such as `.name must be a string`."""
-    kind = type(shape)
-    if kind is type:
-        return None if type(value) is shape else f" must be {_TYPE_NAMES[shape]}"
-    if kind is dict:
-        return _member_flaw(value, shape) if type(value) is dict else " must be an object"
-    if kind is list:
-        return flaw(value, list) or _item_flaw(value, shape[0])
-    if kind is frozenset:
-        known = type(value) is str and value in shape
-        return None if known else f" must be one of {', '.join(sorted(shape))}"
-    return None if shape(value) else " has the wrong type"
+# Says where and how a value departs from its pattern, such as `.name must be a string`.
+Shape = Callable[[Any], str | None]
 
 
-def _member_flaw(value: dict[str, Any], shape: dict[str, Any]) -> str | None:
-    for key, member in shape.items():
-        name = key.removesuffix("?")
-        if name in value and key != "*":
-            if found := flaw(value[name], member):
-                return f".{name}{found}"
-        elif key == "*":
-            return _item_flaw(value.values(), member)
-        elif name == key:
-            return f".{name} is missing"
-    return None
+def shape(pattern: Any) -> Shape:
+    if isinstance(pattern, type):
+        wrong_type = f" must be {_TYPE_NAMES[pattern]}"
+        return lambda value: None if type(value) is pattern else wrong_type
+    if isinstance(pattern, frozenset):
+        unknown = f" must be one of {', '.join(sorted(pattern))}"
+        return lambda value: None if type(value) is str and value in pattern else unknown
+    if isinstance(pattern, list):
+        return _collection(list, pattern[0])
+    if isinstance(pattern, dict):
+        return _collection(dict, pattern["*"]) if "*" in pattern else _members(pattern)
+    return lambda value: None if pattern(value) else " has the wrong type"
 
 
-def _item_flaw(items: Any, shape: Any) -> str | None:
-    return next((f"[]{found}" for item in items if (found := flaw(item, shape))), None)
+def _members(pattern: dict[str, Any]) -> Shape:
+    members = [(key.removesuffix("?"), key[-1] != "?", shape(pattern[key])) for key in pattern]
+
+    def flaw(value: Any) -> str | None:
+        if type(value) is not dict:
+            return " must be an object"
+        for name, is_required, member_flaw in members:
+            if name in value:
+                if found := member_flaw(value[name]):
+                    return f".{name}{found}"
+            elif is_required:
+                return f".{name} is missing"
+        return None
+
+    return flaw
 
 
-def insist(value: Any, shape: Any, place: str, status: int = 200) -> None:
-    if found := flaw(value, shape):
+def _collection(kind: type, item_pattern: Any) -> Shape:
+    kind_flaw, item_flaw = shape(kind), shape(item_pattern)
+
+    def flaw(value: Any) -> str | None:
+        if found := kind_flaw(value):
+            return found
+        items = value.values() if kind is dict else value
+        return next((f"[]{found}" for found in map(item_flaw, items) if found), None)
+
+    return flaw
+
+
+def insist(value: Any, flaw: Shape, place: str, status: int = 200) -> None:
+    if found := flaw(value):
         raise RpcError(INVALID_PARAMS, f"Invalid params: {place}{found}", status=status)
 
 
 def is_identifier(value: object) -> bool:
     """Fit to be a request id or a progress token."""
-    return type(value) is str or is_integer(value)
+    return type(value) is int or type(value) is str or is_integer(value)
+
+
+_BLOCKS = shape([{"type": str}])
 
 
 def _is_sampled(content: object) -> bool:
-    return not flaw(content if isinstance(content, list) else [content], [{"type": str}])
+    return not _BLOCKS(content if isinstance(content, list) else [content])
 
 
-LEVEL = frozenset(LOG_LEVELS)
+_LEVELS = frozenset(LOG_LEVELS)
 _IMPLEMENTATION = {"name": str, "version": str}
 _CLIENT_CAPABILITIES = {
     "roots?": dict,
@@ -74,11 +93,10 @@ _CLIENT_CAPABILITIES = {
     "extensions?": {"*": dict},
     "experimental?": {"*": dict},
 }
-LEGACY_META = {"progressToken?": is_identifier}
-META = {**LEGACY_META, f"{CAPABILITIES}?": _CLIENT_CAPABILITIES, f"{CLIENT_INFO}?": _IMPLEMENTATION}
-RETRY = {"inputResponses?": dict, "requestState?": str}
+_LEGACY_META = {"progressToken?": is_identifier}
+_MODERN_META = {f"{CAPABILITIES}?": _CLIENT_CAPABILITIES, f"{CLIENT_INFO}?": _IMPLEMENTATION}
 
-PARAMS: dict[str, dict[str, Any]] = {
+_PARAMS: dict[str, dict[str, Any]] = {
     **{method: {"cursor?": str} for method in LISTS},
     "tools/call": {"name": str, "arguments?": dict},
     "prompts/get": {"name": str, "arguments?": {"*": str}},
@@ -105,12 +123,12 @@ PARAMS: dict[str, dict[str, Any]] = {
         "capabilities": _CLIENT_CAPABILITIES,
         "clientInfo": _IMPLEMENTATION,
     },
-    "logging/setLevel": {"level": LEVEL},
+    "logging/setLevel": {"level": _LEVELS},
     "resources/subscribe": {"uri": str},
     "resources/unsubscribe": {"uri": str},
 }
 
-ANSWERS: dict[str, dict[str, Any]] = {
+_ANSWERS: dict[str, dict[str, Any]] = {
     "elicitation/create": {"action": frozenset({"accept", "decline", "cancel"}), "content?": dict},
     "sampling/createMessage": {
         "role": frozenset({"user", "assistant"}),
@@ -119,3 +137,9 @@ ANSWERS: dict[str, dict[str, Any]] = {
     },
     "roots/list": {"roots": [{"uri": str}]},
 }
+
+META = {"legacy": shape(_LEGACY_META), "modern": shape(_LEGACY_META | _MODERN_META)}
+LEVEL = shape(_LEVELS)
+RETRY = shape({"inputResponses?": dict, "requestState?": str})
+PARAMS = {method: shape(pattern) for method, pattern in _PARAMS.items()}
+ANSWERS = {method: shape(pattern) for method, pattern in _ANSWERS.items()}

@@ -1,7 +1,6 @@
 """The stdio transport: a connection that works on callbacks, with no process of its own."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 from lockstep_servers.call import Call
@@ -10,7 +9,7 @@ from lockstep_servers.core import Server
 from lockstep_servers.wire import Channel
 
 
-class StdioConnection:
+class StdioConnection(Channel):
     """One server process, in memory. `exit` is called at most once, and then nothing is written."""
 
     def __init__(
@@ -18,46 +17,64 @@ class StdioConnection:
     ) -> None:
         # A retry may reach a new process, and whoever starts one could read a secret key anyway.
         self.server = Server(config, default_key="stdio")
-        self.state: dict[str, Any] = {}
-        self.muted = False
         self.reading = True
         self._write = write
         self._exit = exit
+        self._state: dict[str, Any] = {}
+        self._muted = False
         self._closed = False
         self._partial = bytearray()
         self._skipping = False  # Inside a line that was refused for its length.
         self._batch: list[bytes] | None = None
-        self.server.react("connect", self._call())
+        self.server.react("connect", Call(self.server, self))
 
     def feed(self, data: bytes) -> None:
         """Answers that are ready at once are written, together, before this returns."""
-        if self._batch is not None:  # Fed from inside a callback.
-            self._split(data)
-            return
-        self._batch = []
+        is_outermost = self._batch is None  # Otherwise it is fed from inside a callback.
+        if is_outermost:
+            self._batch = []
         try:
-            self._split(data)
+            for line in self._lines(data):
+                if line and not line.isspace() and self.reading:
+                    self.server.receive(Call(self.server, self, line))
         finally:
-            self._flush()
+            if is_outermost:
+                self._flush()
 
     def eof(self) -> None:
         self.feed(b"\n")
         if self.reading:
-            self.server.react("eof", self._call())
+            self.server.react("eof", Call(self.server, self))
 
     def close(self) -> None:
         """Stop at once, as a killed process would."""
-        self._closed = self.muted = True
+        self._closed = self._muted = True
         self.reading = False
         self.server.close()
 
+    @property
+    def state(self) -> dict[str, Any]:
+        return self._state
+
+    def send(self, call: Call, data: bytes, is_response: bool) -> None:
+        data += b"\n"
+        for edit in self.server.plan.on_frame:
+            data = edit(call, data)
+        self.write(data)
+
     def write(self, data: bytes) -> None:
-        if self.muted:
+        if self._muted:
             return
         if self._batch is None:
             self._write(data)
         else:
             self._batch.append(data)
+
+    def abort(self, reset: bool = False) -> None:
+        self._muted = True
+
+    def stop_reading(self) -> None:
+        self.reading = False
 
     def exit(self, code: int) -> None:
         if not self._closed:
@@ -70,8 +87,10 @@ class StdioConnection:
         if batch:
             self._write(b"".join(batch))
 
-    def _split(self, data: bytes) -> None:
-        *lines, rest = data.split(b"\n")
+    def _lines(self, data: bytes) -> list[bytes]:
+        """Those that the data completes, or takes past the limit."""
+        lines = data.split(b"\n")
+        rest = lines.pop()
         if lines and (self._partial or self._skipping):
             lines[0] = b"" if self._skipping else bytes(self._partial) + lines[0]
             self._partial.clear()
@@ -82,43 +101,4 @@ class StdioConnection:
                 lines.append(bytes(self._partial))
                 self._partial.clear()
                 self._skipping = True
-        for line in lines:
-            if line and not line.isspace() and self.reading:
-                self.server.receive(self._call(line))
-
-    def _call(self, line: bytes = b"") -> Call:
-        channel = _Pipe(self)
-        call = Call(self.server, channel, line)
-        if self.server.plan.on_frame:
-            channel.call = call
-        return call
-
-
-class _Pipe(Channel):
-    call: Call | None = None
-
-    def __init__(self, connection: StdioConnection) -> None:
-        self._connection = connection
-
-    @cached_property
-    def state(self) -> dict[str, Any]:
-        return self._connection.state
-
-    def send(self, data: bytes, is_response: bool) -> None:
-        data += b"\n"
-        if self.call:
-            for edit in self.call.server.plan.on_frame:
-                data = edit(self.call, data)
-        self._connection.write(data)
-
-    def write(self, data: bytes) -> None:
-        self._connection.write(data)
-
-    def abort(self, reset: bool = False) -> None:
-        self._connection.muted = True
-
-    def stop_reading(self) -> None:
-        self._connection.reading = False
-
-    def exit(self, code: int) -> None:
-        self._connection.exit(code)
+        return lines

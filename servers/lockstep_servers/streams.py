@@ -3,7 +3,6 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 from lockstep_servers.call import Call
@@ -14,6 +13,7 @@ SSE_HEADERS = {
     "cache-control": "no-cache",
     "x-accel-buffering": "no",
 }
+_JSON_HEADERS = {"content-type": "application/json"}
 _KEPT_STREAMS = 32
 _KEPT_EVENTS = 128
 _KEPT_CONNECTIONS = 1024
@@ -24,14 +24,13 @@ _PRIMING = b"retry: 100\ndata: \n\n"
 class Response:
     """What has been written and not yet handed to the HTTP server."""
 
-    head: Head | None = None
-    ended = False
-    aborted = False
-    changed: asyncio.Event | None = None  # Set by the adapter only if it has to wait.
-    taken: asyncio.Event | None = None
-
     def __init__(self) -> None:
+        self.head: Head | None = None
         self.chunks: list[bytes] = []
+        self.ended = False
+        self.aborted = False
+        self.changed: asyncio.Event | None = None  # Set by the adapter only if it has to wait.
+        self.taken: asyncio.Event | None = None
 
     def write(self, data: bytes) -> None:
         if len(self.chunks) >= _BACKLOG_CHUNKS:
@@ -52,17 +51,18 @@ class Response:
 
 class HttpChannel(Channel):
     call: Call
-    _sse = False
-    _ended = False
-    _name = ""
-    _sent = 0
-    _history: deque[tuple[int, bytes]] | None = None
 
     def __init__(self, response: Response, on_exit: Callable[[int], None] | None) -> None:
         self.response = response
         self._on_exit = on_exit
+        self._is_sse = False
+        self._ended = False
+        # Of a stream that can be resumed.
+        self._name = ""
+        self._sent = 0
+        self._history: deque[tuple[int, bytes]] | None = None
 
-    @cached_property
+    @property
     def state(self) -> dict[str, Any]:
         known: dict[object, dict[str, Any]] = self.call.server.state.setdefault("connections", {})
         if len(known) > _KEPT_CONNECTIONS:
@@ -70,13 +70,13 @@ class HttpChannel(Channel):
         client = self.call.http.scope.get("client") if self.call.http else None
         return known.setdefault(tuple(client or ()), {})
 
-    def send(self, data: bytes, is_response: bool) -> None:
+    def send(self, call: Call, data: bytes, is_response: bool) -> None:
         if self.response.head is None:
-            if is_response and not (self.call.stream and self.call.status == 200):
-                self._begin({"content-type": "application/json"})
+            if is_response and not (call.stream and call.status == 200):
+                self._begin(_JSON_HEADERS)
             else:
                 self.open_stream()
-        if self._sse:
+        if self._is_sse:
             self._event(b"event: message\ndata: %b\n\n" % data.replace(b"\n", b"\ndata: "))
         else:
             self.response.write(self._framed(data))
@@ -86,7 +86,7 @@ class HttpChannel(Channel):
             if self.call.stream:
                 self.open_stream()
             else:
-                self._begin({"content-type": "application/json"})
+                self._begin(_JSON_HEADERS)
         self.response.write(data)
 
     def end(self) -> None:
@@ -109,7 +109,7 @@ class HttpChannel(Channel):
         if reset and self.call.http and RESET in self.call.http.scope.get("state", ()):
             self.call.http.scope["state"][RESET]()
         if self.response.head is None:
-            self._begin({"content-type": "application/json"})
+            self._begin(_JSON_HEADERS)
         self.response.end(aborted=True)
 
     def exit(self, code: int) -> None:
@@ -125,7 +125,7 @@ class HttpChannel(Channel):
 
     def open_stream(self) -> None:
         self._begin(SSE_HEADERS)
-        self._sse = True
+        self._is_sse = True
         if not (session := self.call.session):
             return
         self._name, self._history = str(session.next_number()), deque(maxlen=_KEPT_EVENTS)

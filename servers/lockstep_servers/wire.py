@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lockstep_servers.call import Call
 
 # The key, in the ASGI scope's state, of a function that resets the TCP connection.
 RESET = "mcp.reset"
@@ -60,12 +62,12 @@ class Head:
 class Channel:
     """A transport overrides what applies to it. As it stands it leads nowhere, as for a task."""
 
-    @cached_property
+    @property
     def state(self) -> dict[str, Any]:
         """Scratch space that lasts as long as the process's pipe, or the TCP connection."""
         return {}
 
-    def send(self, data: bytes, is_response: bool) -> None:
+    def send(self, call: "Call", data: bytes, is_response: bool) -> None:
         """Frame and write one message."""
 
     def write(self, data: bytes) -> None:

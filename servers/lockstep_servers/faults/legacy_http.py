@@ -56,7 +56,7 @@ def _to_standing_stream(wanted: Callable[[Json], bool], *, also_own: bool) -> Se
         listener = call.session.listener if call.session else None
         if listener is None or listener is call or listener.done or not wanted(message):
             return (data,)
-        listener.channel.send(data, False)
+        listener.channel.send(listener, data, False)
         return (data,) if also_own else ()
 
     return on_wire(events)
@@ -84,7 +84,7 @@ def _replay_latest(call: Call) -> None:
     latest = call.server.state.get("latest", {}).get(call.session and call.session.id, b"")
     if "last-event-id" in call.headers and b'"tools":[' in latest:
         call.stream = True
-        call.channel.send(latest, True)
+        call.channel.send(call, latest, True)
         call.end()
     else:
         legacy.open_stream(call)

@@ -38,7 +38,7 @@ DECLARATIONS = (
     _stdio_fault(
         "banner-on-stdout",
         "Prints a greeting on stdout as it starts.",
-        react("connect", lambda call: call.outbox.play([Raw(b"Server listening on stdio\n")])),
+        react("connect", lambda call: call.play([Raw(b"Server listening on stdio\n")])),
         breaks="stdio.stdout-only-messages",
         trips="MCP150",
     ),

@@ -9,7 +9,7 @@ from lockstep_servers.codec import Json
 from lockstep_servers.core import Server
 from lockstep_servers.declaration import Seam, fault, variant
 from lockstep_servers.methods import tasks
-from lockstep_servers.plan import Handler, Outcome
+from lockstep_servers.plan import Edit, Handler, Outcome
 from lockstep_servers.protocol import (
     INTERNAL_ERROR,
     INVALID_PARAMS,
@@ -19,7 +19,6 @@ from lockstep_servers.protocol import (
     RpcError,
 )
 from lockstep_servers.seams import (
-    Edit,
     add_gate,
     before_gate,
     drop_gate,

@@ -5,14 +5,14 @@ import asyncio
 from lockstep_servers.call import Call
 from lockstep_servers.outbox import log
 from lockstep_servers.protocol import quoted
-from lockstep_servers.shapes import flaw, is_identifier
+from lockstep_servers.shapes import is_identifier
 
 _GRACE_SECONDS = 1
 
 
 def cancelled(call: Call) -> None:
     # Over modern HTTP an id says nothing: any other client may be using the same one.
-    if (call.http and not call.session) or flaw(call.params, {"requestId": is_identifier}):
+    if (call.http and not call.session) or not is_identifier(call.params.get("requestId")):
         return
     for other in (*call.server.running, *call.server.listeners):
         if other.id == call.params["requestId"] and (

@@ -6,12 +6,13 @@ from lockstep_servers.codec import Json
 from lockstep_servers.protocol import INVALID_PARAMS, RpcError, quoted
 
 _MOST = 100
+_REFS = {key: shapes.shape({key: str}) for key in ("name", "uri")}
 
 
 def reference(call: Call) -> None:
     catalogue, ref = call.server.catalogue, call.params["ref"]
     key = "name" if ref["type"] == "ref/prompt" else "uri"
-    shapes.insist(ref, {key: str}, "params.ref")
+    shapes.insist(ref, _REFS[key], "params.ref")
     if key == "name":
         call.entry = catalogue.prompt_named.get(ref[key])
     else:

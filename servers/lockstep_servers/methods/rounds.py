@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable
+from functools import lru_cache
 
 from lockstep_servers import request_state
 from lockstep_servers.call import Call
@@ -22,7 +23,7 @@ def perform(call: Call, wrap: Wrap) -> Answer:
         raise RpcError(INVALID_PARAMS, "Invalid params: nothing has that name")
     reply = call.entry.reply
     if isinstance(reply, str):
-        return wrap(call, _filled(reply, call.arguments) if "{" in reply else reply)
+        return wrap(call, _filled(reply, call.arguments))
     if isinstance(reply, dict):
         return reply
     try:
@@ -34,12 +35,19 @@ def perform(call: Call, wrap: Wrap) -> Answer:
     return outcome if isinstance(outcome, dict) else _awaited(call, wrap, outcome)
 
 
-def _filled(template: str, arguments: Json) -> str:
-    def spelled(found: re.Match[str]) -> str:
-        value = arguments.get(found[1], found[0])
-        return value if isinstance(value, str) else encode(value).decode()
+@lru_cache(maxsize=1024)
+def _parts(template: str) -> tuple[str, tuple[tuple[str, str], ...]]:
+    """The text before the first `{name}`, then each name with the text after it."""
+    opening, *rest = re.split(r"\{(\w+)\}", template)
+    return opening, tuple(zip(rest[::2], rest[1::2], strict=True))
 
-    return re.sub(r"\{(\w+)\}", spelled, template)
+
+def _filled(template: str, arguments: Json) -> str:
+    words, parts = _parts(template)
+    for name, after in parts:
+        value = arguments.get(name, f"{{{name}}}")
+        words += (value if isinstance(value, str) else encode(value).decode()) + after
+    return words
 
 
 async def settled(answer: Answer) -> Json:
