@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import urlsplit
 
 _IDS = itertools.count(1)
@@ -35,6 +36,12 @@ class Ran:
     @property
     def report(self):
         return json.loads(self.stdout)
+
+
+@dataclass(frozen=True)
+class Load:
+    rate: float
+    cpu_microseconds: float  # The server's, for one request.
 
 
 def run(*command, cwd=None):
@@ -104,15 +111,41 @@ def _round_trip(process):
     assert b"call " in line, line
 
 
-def stdio_rate(command, seconds=3.0):
+def _keep_in_flight(process, count, seconds):
+    """Sends a request for each answer until the time is up, and returns how many there were."""
+    answers, unsent, partial, end = 0, count, b"", time.perf_counter() + seconds
+    while (is_open := time.perf_counter() < end) or unsent < count:
+        if is_open and unsent:
+            os.write(process.stdin.fileno(), b"".join([_body() + b"\n" for _ in range(unsent)]))
+            unsent = 0
+        data = process.stdout.read1()
+        assert data, "the server has exited"
+        *lines, partial = (partial + data).split(b"\n")
+        for line in lines:
+            assert b"call " in line, line
+        answers, unsent = answers + len(lines), unsent + len(lines)
+    return answers
+
+
+def _cpu_seconds(process):
+    """User and system time, of all its threads."""
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def stdio_load(command, in_flight=1, seconds=3.0):
     with _piped(command) as process:
         _round_trip(process)
-        answers, warm = 0, time.perf_counter() + 1
-        while (now := time.perf_counter()) < warm + seconds:
-            _round_trip(process)
-            answers += now >= warm
+        _keep_in_flight(process, in_flight, seconds=1)
+        cpu, started = _cpu_seconds(process), time.perf_counter()
+        answers = _keep_in_flight(process, in_flight, seconds)
+        cpu, elapsed = _cpu_seconds(process) - cpu, time.perf_counter() - started
         process.kill()
-    return answers / seconds
+    return Load(answers / elapsed, cpu / answers * 1e6)
+
+
+def stdio_rate(command):
+    return stdio_load(command).rate
 
 
 def start_time(command, times=5):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lockstep_servers.fixtures import declarations
 from tests.bench import starlette_app
-from tests.bench.measure import http_rate, median_run, run, start_time, stdio_rate
+from tests.bench.measure import http_rate, median_run, run, start_time, stdio_load, stdio_rate
 from tests.support import LOCKSTEP, ZOO, listening, served, zoo_served
 
 PYTHON, TYPESCRIPT = "python-2.4.1", "typescript-2.6.0"
@@ -103,19 +103,25 @@ def serve():
         beside = f"{best} {rates[best]:,.0f}/s; bare Starlette {rates['starlette']:,.0f}/s"
         what = f"`serve` over HTTP, {connections} in flight"
         yield what, f"{rates['ours']:,.0f}/s", beside, _ratio(rates["ours"] / rates[best], 3)
-    ours, peer = stdio_rate(SERVE), stdio_rate(_stdio(TYPESCRIPT))
-    beside = f"{TYPESCRIPT} {peer:,.0f}/s; `cat` {stdio_rate(['cat']):,.0f}/s"
-    yield (
-        "`serve` over stdio",
-        f"{ours:,.0f}/s",
-        beside,
-        _ratio(ours / peer, 2),
-    )
+    yield from _serve_stdio()
     ours, peer = start_time(SERVE), start_time(_stdio(PYTHON))
     what = "`serve --stdio`, from start to first answer"
     yield what, f"{ours:.3f} s", f"{PYTHON} {peer:.2f} s", _ratio(peer / ours, 4)
     megabytes = _memory_under_load()
     yield "Memory of `serve`", f"{megabytes:.0f} MB", "", _under(megabytes, 80, "MB")
+
+
+def _serve_stdio():
+    """`cat` shows how much of a round trip is the pipe and the client."""
+    for in_flight in (1, 32):
+        commands = (SERVE, _stdio(TYPESCRIPT), ["cat"])
+        ours, peer, cat = (stdio_load(command, in_flight) for command in commands)
+        what = f"`serve` over stdio, {in_flight} in flight"
+        beside = f"{TYPESCRIPT} {peer.rate:,.0f}/s; `cat` {cat.rate:,.0f}/s"
+        yield what, f"{ours.rate:,.0f}/s", beside, _ratio(ours.rate / peer.rate, 2)
+        ours, peer, cat = (load.cpu_microseconds for load in (ours, peer, cat))
+        beside = f"{TYPESCRIPT} {peer:.1f} µs; `cat` {cat:.1f} µs"
+        yield "Its CPU time for a request", f"{ours:.1f} µs", beside, f"{peer / ours:.2f}x less"
 
 
 def _memory_under_load():
