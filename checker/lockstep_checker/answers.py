@@ -3,6 +3,7 @@
 from typing import Any
 
 from lockstep_checker.arguments import WORD, example
+from lockstep_checker.spec.tasks import WITH_EXTENSION
 from lockstep_checker.wire.codec import Json, as_object, dig
 
 ELICIT = "elicitation/create"
@@ -15,6 +16,7 @@ FULL_CAPABILITIES: Json = {
     "roots": {},
 }
 """All that can be answered here. It has no extension, and not the deprecated `sampling.context`."""
+FULL_WITH_TASKS: Json = {**FULL_CAPABILITIES, **WITH_EXTENSION}
 
 
 def answer(request: Any) -> Json | None:

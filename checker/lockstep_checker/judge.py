@@ -10,10 +10,12 @@ from lockstep_checker.request import Kind, Request
 from lockstep_checker.rule import (
     ANY_ROW,
     ASIDES,
+    BODILESS,
     ERRORS,
     EXCHANGES,
     RESULTS,
     SEQUELS,
+    STREAMS,
     Breach,
     Row,
     Rule,
@@ -29,6 +31,7 @@ from lockstep_checker.wire.oddities import Oddity
 
 _REMEMBERED_RESULTS = 4
 _LARGE = 2**18
+_ASKING = {method: asking(method) for method in (*facts.KNOWN_METHODS, facts.CANCELLED)}
 _ONLY_LARGE = frozenset({Oddity.LONG, Oddity.DEEP})
 _SERVED_OR_SHORT_OF_CAPABILITIES = RESULT | error(facts.MISSING_CAPABILITY)
 _SERVED_OR_NOT_OFFERED = RESULT | error(facts.METHOD_NOT_FOUND)
@@ -40,6 +43,7 @@ Rows = list[tuple[Rule, Row]]
 @dataclass
 class Judgement:
     kept: list[Rule] = field(default_factory=list)
+    """The rules that it is the first exchange to keep."""
     broken: list[tuple[Rule, Breach]] = field(default_factory=list)
     defects: list[Row] = field(default_factory=list)
     """What was wrong with the request."""
@@ -64,9 +68,10 @@ class Judge:
     """Give it every rule, whatever the user selected: one row's answer may excuse another's."""
 
     def __init__(self, rules: Sequence[Rule], surface: Surface, *, notes_kept: bool = True) -> None:
-        """It is quicker if it need not say all the rules that an exchange kept."""
-        self._surface, self._notes_kept = surface, notes_kept
+        """It is quicker if it need not say which rules were kept."""
+        self._surface = surface
         self._rules = [rule for rule in rules if applies(rule, surface) is None]
+        self._not_yet_kept = {rule.code for rule in self._rules if notes_kept}
         self._watches: dict[tuple[Era, str], list[Rule]] = defaultdict(list)
         for rule in self._rules:
             for era in {Era.LEGACY} if surface.is_migrating else rule.eras:
@@ -82,7 +87,9 @@ class Judge:
         by_rows = [] if self._surface.is_migrating else self._judge_by_rows(exchange, judgement)
         for rule, verdict in by_rows + self._judge_by_watches(exchange):
             if verdict is None:
-                judgement.kept.append(rule)
+                if rule.code in self._not_yet_kept:
+                    self._not_yet_kept.remove(rule.code)
+                    judgement.kept.append(rule)
             elif isinstance(verdict, str | Breach):
                 judgement.broken.append((rule, completed(rule, verdict, exchange)))
         if len(judgement.broken) > 1:
@@ -110,14 +117,7 @@ class Judge:
 
     def _judge_by_watches(self, exchange: Exchange) -> Judged:
         era = exchange.request.era
-        subjects = [EXCHANGES, *asking(exchange.request.method)]
-        if exchange.request.earlier:
-            subjects.append(SEQUELS)
-        if exchange.error is not None:
-            subjects.append(ERRORS)
-        if exchange.others:
-            subjects.append(ASIDES)
-        verdicts = self._watch(exchange, subjects)
+        verdicts = self._watch(exchange, _subjects(exchange))
         result = exchange.result
         if result is None or not exchange.request.is_request:
             return verdicts
@@ -173,24 +173,17 @@ class Judge:
             return []
         allowed = [row.allows for row in judgement.defects if row.allows is not None]
         allowed = allowed or [_usual_answer(request)]
-        is_right = any(answer.fits(exchange) for answer in allowed)
-        if is_right and not self._notes_kept:
-            return []
-        present = [
-            (rule, row)
-            for rule, row in rows
-            if (any(row is each for _, each in defects) if row.allows else row.when(request))
-        ]
-        if is_right:
+        if any(answer.fits(exchange) for answer in allowed):
+            untried = [pair for pair in rows if pair[0].code in self._not_yet_kept]
             return [
                 (rule, None)
-                for rule, row in present
+                for rule, row in _present(untried, request, defects)
                 if (row.allows.fits(exchange) if row.allows else _got_past(row, exchange, defects))
             ]
         allowed += [latitude.allows for latitude in latitudes_of(request)]
         if any(answer.fits(exchange) for answer in allowed):
             return []
-        for rule, row in _suspects(exchange, present, defects):
+        for rule, row in _suspects(exchange, _present(rows, request, defects), defects):
             names = dict.fromkeys(name for answer in allowed for name in answer.names)
             said = [name for name in names if request.is_http or "HTTP" not in name]
             observed = f"{row.what} got {exchange.describe()}."
@@ -230,8 +223,25 @@ def _one_for_each_cause(
     ]
 
 
+def _subjects(exchange: Exchange) -> Iterator[str]:
+    """Those that do not turn on what its result holds."""
+    request = exchange.request
+    yield EXCHANGES
+    yield from _ASKING.get(request.method, ())
+    if request.earlier:
+        yield SEQUELS
+    if request.kind is Kind.NOT_POST:
+        yield BODILESS
+    if exchange.is_stream:
+        yield STREAMS
+    if exchange.error is not None:
+        yield ERRORS
+    if exchange.others:
+        yield ASIDES
+
+
 def _known(method: str) -> str:
-    return method if method in facts.KNOWN_METHODS or method == facts.CANCELLED else ""
+    return method if method in _ASKING else ""
 
 
 def _has_reacted(exchange: Exchange) -> bool:
@@ -263,6 +273,14 @@ def _usual_answer(request: Request) -> Outcome:
     ):
         return _SERVED_OR_SHORT_OF_CAPABILITIES
     return HANDLED
+
+
+def _present(rows: Rows, request: Request, defects: Rows) -> Rows:
+    """Those of the rows whose defect or trait the request has."""
+    found = {id(row) for _, row in defects}
+    return [
+        (rule, row) for rule, row in rows if (id(row) in found if row.allows else row.when(request))
+    ]
 
 
 def _got_past(trait: Row, exchange: Exchange, defects: Rows) -> bool:

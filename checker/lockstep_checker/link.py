@@ -247,10 +247,10 @@ def _credentials(target: HttpTarget | AsgiTarget) -> Headers:
 
 
 def _secrets(target: Target, settings: Settings, credentials: Headers) -> list[str]:
-    secrets = list(settings.tokens.secrets)
+    secrets = [*settings.tokens.secrets, *target.secrets]
     command = target.start if isinstance(target, HttpTarget) else target
     if isinstance(command, StdioTarget):
-        secrets += command.env.values()
+        secrets += [*command.env.values(), *command.secrets]
     if isinstance(target, HttpTarget | AsgiTarget):
         secrets += [value for _, value in (*target.headers, *credentials)]
         secrets += secrets_in_url(target.url)

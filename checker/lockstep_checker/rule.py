@@ -37,6 +37,10 @@ RESULTS = "results"
 they must look at nothing but the result, the method and the surface."""
 ASIDES = "asides"
 """Exchanges that brought some message besides the response."""
+STREAMS = "streams"
+"""Exchanges that were answered with an event stream."""
+BODILESS = "bodiless"
+"""HTTP requests other than a POST."""
 SEQUELS = "sequels"
 """Exchanges whose request has `earlier` steps."""
 
@@ -123,6 +127,9 @@ class Migration:
 
     changelog: str
     sep: int | None = None
+
+
+MADE_STATELESS = Migration("major-changes", 2575)
 
 
 @dataclass(frozen=True)

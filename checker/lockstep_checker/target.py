@@ -26,6 +26,8 @@ class _Named:
     """What reports call the target. Credentials in it are masked on the way there."""
     arguments: str = ""
     """The shell words that name it in a reproduce command, with placeholders for credentials."""
+    secrets: tuple[str, ...] = ()
+    """More values to mask, such as those inside the command or the URL's path."""
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,7 @@ MODULES = (
     "auth_scopes",
     "auth_users",
     "auth_state",
+    "auth_tasks",
     "validity",
     "consistency",
 )

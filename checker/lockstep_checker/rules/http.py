@@ -16,6 +16,7 @@ from lockstep_checker.rule import (
     BOTH,
     ERRORS,
     EXCHANGES,
+    STREAMS,
     Breach,
     Row,
     Rule,
@@ -137,13 +138,13 @@ def notification_status(exchange: Exchange) -> Verdicts:
     "MCP163",
     "stream-left-open",
     "http.sse-ends-after-response",
-    on=EXCHANGES,
+    on=STREAMS,
     title="An event stream stays open after its response",
     fix="End the stream once the response is written.",
     needs=_NO_STREAM,
 )
 def stream_left_open(exchange: Exchange) -> Verdicts:
-    if exchange.is_stream and exchange.response is not None:
+    if exchange.response is not None:
         yield "A stream was still open well after its response." if exchange.outstayed else None
 
 
@@ -151,7 +152,7 @@ def stream_left_open(exchange: Exchange) -> Verdicts:
     "MCP164",
     "stream-may-be-buffered",
     "http.sse-no-buffering",
-    on=EXCHANGES,
+    on=STREAMS,
     title="An event stream lacks X-Accel-Buffering: no",
     fix="Send that header, so that proxies pass events on at once.",
     needs=_NO_STREAM,
@@ -161,7 +162,7 @@ def stream_may_be_buffered(exchange: Exchange) -> Verdicts:
     is_direct = exchange.request.surface.is_local and "nginx" not in (
         exchange.header("server") or ""
     )
-    if exchange.is_stream and exchange.request.is_request and is_direct:
+    if exchange.request.is_request and is_direct:
         is_present = (exchange.header("x-accel-buffering") or "").lower() == "no"
         yield None if is_present else "An event stream came without the header."
 
@@ -303,6 +304,6 @@ last_event_id_not_ignored = replace(
 )
 def split_endpoint(exchange: Exchange) -> Verdicts:
     request = exchange.request
-    if request.is_owed and exchange.status is not None and not may_be_refused_unread(request):
-        is_redirect = 300 <= exchange.status < 400
-        yield f"{show(request.method)} was redirected." if is_redirect else None
+    if request.is_owed and exchange.status is not None:
+        is_moved = 300 <= exchange.status < 400 and not may_be_refused_unread(request)
+        yield f"{show(request.method)} was redirected." if is_moved else None

@@ -7,6 +7,7 @@ from lockstep_checker.listing import fetch_listing
 from lockstep_checker.rule import (
     ERRORS,
     EXCHANGES,
+    MADE_STATELESS,
     RESULTS,
     Breach,
     Migration,
@@ -27,7 +28,6 @@ from lockstep_checker.spec import facts
 from lockstep_checker.wire.codec import ABSENT, as_object, dig, show
 from lockstep_checker.wire.exchange import Exchange
 
-_STATELESS = Migration("major-changes", 2575)
 _OLD_CODES = {
     -32001: (facts.HEADER_MISMATCH, "header.method-mismatch"),
     -32003: (facts.MISSING_CAPABILITY, "caps.missing-capability-error"),
@@ -47,6 +47,7 @@ _OLD_CODES = {
 )
 def session_id(exchange: Exchange) -> Verdicts:
     request = exchange.request
+    # A dual-era server keeps its sessions, but has to serve a modern request without one.
     is_plainly_modern = request.header(facts.VERSION_HEADER) == facts.MODERN_VERSION
     if request.surface.era == "dual" and (
         "mcp-session-id" in request.headers or not is_plainly_modern or not exchange.is_served
@@ -214,7 +215,7 @@ def _first_reordering(run: Run, first: Exchange) -> Verdict:
     on=RESULTS,
     title="Results lack serverInfo in `_meta`",
     fix=f"Put the server's name and version under `{facts.SERVER_INFO_KEY}` in each result.",
-    migration=_STATELESS,
+    migration=MADE_STATELESS,
 )
 def server_info_missing(exchange: Exchange) -> Verdicts:
     method = exchange.request.method

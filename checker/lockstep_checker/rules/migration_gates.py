@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from lockstep_checker.client import Client
 from lockstep_checker.draft import CLIENT_INFO, Draft
 from lockstep_checker.rule import (
+    MADE_STATELESS,
     Breach,
     Inconclusive,
     Migration,
@@ -23,7 +24,6 @@ from lockstep_checker.wire.codec import ABSENT
 from lockstep_checker.wire.exchange import Exchange
 from lockstep_checker.wire.guard import MADE_UP
 
-_STATELESS = Migration("major-changes", 2575)
 _ENVELOPE = {
     facts.VERSION_KEY: facts.MODERN_VERSION,
     facts.CAPABILITIES_KEY: {},
@@ -174,7 +174,7 @@ async def _refuses_all(client: Client, refused: Exchange) -> bool:
     "discover.implemented",
     title="server/discover is not implemented",
     fix="Answer server/discover with the supported versions and the capabilities.",
-    migration=_STATELESS,
+    migration=MADE_STATELESS,
     stage=Stage.GATE,
 )
 async def discover_missing(run: Run) -> AsyncIterator[Verdict]:
@@ -199,7 +199,7 @@ async def discover_missing(run: Run) -> AsyncIterator[Verdict]:
     "stateless.no-handshake",
     title="The initialize handshake is still needed",
     fix="Serve each request from its own `_meta`, with nothing before it.",
-    migration=_STATELESS,
+    migration=MADE_STATELESS,
     stage=Stage.GATE,
 )
 async def handshake_required(run: Run) -> AsyncIterator[Verdict]:
@@ -213,7 +213,7 @@ async def handshake_required(run: Run) -> AsyncIterator[Verdict]:
     title="The `_meta` envelope is refused",
     fix="Let `params._meta` through your validation; every modern request carries it.",
     owner="application",
-    migration=_STATELESS,
+    migration=MADE_STATELESS,
     stage=Stage.GATE,
 )
 async def envelope_refused(run: Run) -> AsyncIterator[Verdict]:

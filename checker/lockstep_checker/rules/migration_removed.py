@@ -5,13 +5,15 @@ from collections.abc import AsyncIterator
 from lockstep_checker.outcome import error
 from lockstep_checker.request import Request
 from lockstep_checker.rule import (
-    EXCHANGES,
+    BODILESS,
+    MADE_STATELESS,
     Migration,
     Row,
     Rule,
     Scenario,
     Verdict,
     Verdicts,
+    asking,
     breach,
     probe,
     table,
@@ -23,8 +25,6 @@ from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.wire.exchange import Exchange
 from lockstep_checker.wire.old_sse import announced_endpoint
-
-_STATELESS = Migration("major-changes", 2575)
 
 
 def _calling(*methods: str) -> Scenario:
@@ -42,16 +42,16 @@ def _removed(code: str, name: str, requirement: str, fix: str, *methods: str) ->
         code,
         name,
         requirement,
-        on=EXCHANGES,
+        on=asking(*methods),
         title=f"{methods[0]} is still served",
         fix=f"Answer a modern {methods[0]} with error -32601. {fix}",
         level="error",
-        migration=_STATELESS,
+        migration=MADE_STATELESS,
         traffic=(_calling(*methods),),
     )
     def still_served(exchange: Exchange) -> Verdicts:
         request = exchange.request
-        if request.method in methods and request.is_request and exchange.response is not None:
+        if request.is_request and exchange.response is not None:
             yield None if exchange.result is None else f"{request.method} got a result."
 
     return still_served
@@ -103,7 +103,7 @@ def _is_promised_listen(request: Request) -> bool:
     title="Change notifications are declared, but subscriptions/listen is not served",
     fix="Serve subscriptions/listen, or stop declaring listChanged and subscribe.",
     needs="the server declares no listChanged or subscribe",
-    migration=_STATELESS,
+    migration=MADE_STATELESS,
     rows=(
         Row(
             "subscriptions/listen, on a server that declares change notifications,",
@@ -141,12 +141,12 @@ async def open_get_stream(run: Run) -> Exchange | None:
     "MCP010",
     "get-stream-served",
     "http.get-405",
-    on=EXCHANGES,
+    on=BODILESS,
     title="The GET stream is still served",
     fix="Answer GET with 405, and send change notifications through subscriptions/listen.",
     level="error",
     needs="a dual-era server may keep it",
-    migration=_STATELESS,
+    migration=MADE_STATELESS,
     traffic=(open_get_stream,),
 )
 def get_stream_served(exchange: Exchange) -> Verdicts:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 _LABEL = r"[A-Za-z](?:[A-Za-z0-9-]*[A-Za-z0-9])?"
@@ -15,8 +16,10 @@ _STATE_MEMBER = r"[ \t]*+(?:[a-z0-9][a-z0-9_*/@-]*=[ -+\--<>-~]+)?\t*"
 
 
 def _grammar(pattern: str) -> Callable[[Any], bool]:
+    compiled = cache(partial(re.compile, pattern, re.ASCII))  # On first use, for start-up's sake.
+
     def matches(value: Any) -> bool:
-        return isinstance(value, str) and re.fullmatch(pattern, value, re.ASCII) is not None
+        return isinstance(value, str) and compiled().fullmatch(value) is not None
 
     return matches
 
