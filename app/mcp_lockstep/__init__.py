@@ -18,7 +18,8 @@ _PUBLIC = {
     "mcp_lockstep.report": "Style render",
     "mcp_lockstep.report.model": "Report",
     "mcp_lockstep.report.assemble": "exit_code",
-    "mcp_lockstep.report.merge": "merge read_reports",
+    "mcp_lockstep.report.merge": "merge",
+    "mcp_lockstep.report.as_json": "read_reports",
     "mcp_lockstep.baseline": "write_baseline",
     "mcp_lockstep.files": "FileError",
     "lockstep_checker.finding": "Finding RuleResult",
@@ -90,9 +91,9 @@ if TYPE_CHECKING:
     from mcp_lockstep.options import TargetLike as TargetLike
     from mcp_lockstep.report import Style as Style
     from mcp_lockstep.report import render as render
+    from mcp_lockstep.report.as_json import read_reports as read_reports
     from mcp_lockstep.report.assemble import exit_code as exit_code
     from mcp_lockstep.report.merge import merge as merge
-    from mcp_lockstep.report.merge import read_reports as read_reports
     from mcp_lockstep.report.model import Report as Report
     from mcp_lockstep.serving import Served as Served
     from mcp_lockstep.serving import serve as serve

@@ -18,7 +18,15 @@ from lockstep_servers.declaration import Declaration
 from mcp_lockstep.baseline import apply_baseline
 from mcp_lockstep.checking import check_report
 from mcp_lockstep.loop import run
-from mcp_lockstep.options import FilePath, Options, TargetLike, as_target, listed, plan
+from mcp_lockstep.options import (
+    FilePath,
+    Options,
+    TargetLike,
+    as_target,
+    listed,
+    plan,
+    require_positive,
+)
 from mcp_lockstep.report.model import Report
 from mcp_lockstep.targets.fixtures import Transport
 from mcp_lockstep.targets.servers import Command
@@ -39,6 +47,7 @@ async def diff_async(
     *,
     examples: int | None = None,
     time: float | None = None,
+    max_findings: int | None = None,
     seed: int | None = None,
     corpus: FilePath | None = None,
     jobs: int = 1,
@@ -48,23 +57,26 @@ async def diff_async(
 ) -> Report:
     """Search for requests on which a server differs from the reference, and is wrong to.
 
-    The search ends after `examples` cases or `time` seconds; with neither, after 20 seconds.
-    `corpus` is a folder whose cases run first, and which gets the new ones. `shard` is (I, N),
-    with I from 1.
+    The search ends after `examples` cases or `time` seconds (with neither, 20), or at
+    `max_findings`. `corpus` is a folder whose cases run first, and which gets the new ones.
+    `shard` is (I, N), with I from 1.
     """
     from lockstep_diff.budget import Budget
     from mcp_lockstep.differential import Job, diff_report
 
     if not 1 <= shard[0] <= shard[1]:
         raise TargetError("a shard is (I, N), with I from 1 to N")
+    require_positive(examples=examples, time=time, max_findings=max_findings, jobs=jobs)
+    if jobs > 1 and options.get("rules"):
+        raise TargetError("your own rules live in this process, so they can have only one job")
     planned = plan(target, options)
     seed = secrets.randbelow(10**9) if seed is None else seed
     job = Job(
         planned.target,
         planned.settings,
         planned.rules,
-        Budget(examples, time, seed, (shard[0] - 1, shard[1])),
-        None if reference is None else as_target(reference, is_reference=True),
+        Budget(examples, time, seed, (shard[0] - 1, shard[1]), max_findings),
+        None if reference is None else as_target(reference),
         None if corpus is None else os.fspath(corpus),
     )
     report = await diff_report(job, jobs)
@@ -123,6 +135,7 @@ async def drill_async(
     from mcp_lockstep.drilling.run import drill_report
     from mcp_lockstep.drilling.subject import choose
 
+    require_positive(timeout=timeout, start_timeout=start_timeout)
     subject = choose(
         file, design=design, fixture=fixture, urls=listed(urls), start=start, replicas=replicas
     )

@@ -4,14 +4,16 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast, get_args
 
 import msgspec
 from msgspec.structs import replace
 
 from lockstep_checker.finding import Finding, Record
-from mcp_lockstep.files import FileError, cannot_write, read_json
+from mcp_lockstep.files import FileError, read_versioned, write_whole
 from mcp_lockstep.report.model import Report
+
+_Revision = Literal["2026-07-28", "2025-11-25"]
 
 
 class Entry(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -19,7 +21,8 @@ class Entry(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A rule's code or name, in any case."""
     cause: str | None = None
     transport: Literal["stdio", "http"] | None = None
-    """Without one, the entry holds for both."""
+    revision: _Revision | None = None
+    """Without a transport or a revision, the entry holds for both."""
     title: str = ""
     reason: str | None = None
 
@@ -35,7 +38,7 @@ _Key = tuple[str, str | None]
 def read_baseline(path: str | os.PathLike[str]) -> list[Entry]:
     """Read a baseline file. Raises `FileError` if it is missing or is not one."""
     try:
-        return msgspec.convert(read_json(Path(path)), _File).entries
+        return msgspec.convert(read_versioned(Path(path), 1), _File).entries
     except msgspec.ValidationError as error:
         raise FileError(f"{path} is not a baseline: {error}") from None
 
@@ -58,31 +61,21 @@ def write_baseline(path: str | os.PathLike[str], *reports: Report) -> list[Entry
     """Record the findings, keeping the file's reasons and the entries that no run reached."""
     path = Path(path)
     entries = existing_entries(path)
+    fixed = {entry for report in reports for entry in _fixed(report, entries)}
     for report in reports:
-        fixed = set(_fixed(report, entries))
-        entries = [entry for entry in entries if entry not in fixed]
+        found = _found(report)
+        fixed -= {entry for entry in fixed if _holds_for(entry, report) and _key(entry) in found}
+    entries = [entry for entry in entries if entry not in fixed]
+    for report in reports:
         entries += [
-            Entry(
-                rule_id=finding.rule_id,
-                cause=finding.cause,
-                transport="stdio" if report.transport == "stdio" else "http",
-                title=finding.title,
-                reason="",
-            )
+            _entry_for(finding, report)
             for finding in apply_baseline(report, entries).findings
             if finding.baselined is None and finding.severity != "note"
         ]
     entries = sorted(set(entries), key=lambda each: (each.rule_id, each.cause or "", repr(each)))
     content = msgspec.to_builtins(_File(schema_version=1, entries=entries))
     document = json.dumps(content, indent=2, ensure_ascii=False) + "\n"
-    # The reasons are people's work, so a full disk must not cost them the old file.
-    draft = path.resolve().with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_bytes(document.encode(errors="backslashreplace"))
-        draft.replace(path.resolve())
-    except OSError as error:
-        draft.unlink(missing_ok=True)
-        raise cannot_write(path, error) from None
+    write_whole(path, document.encode(errors="backslashreplace"))
     return entries
 
 
@@ -93,11 +86,24 @@ def existing_entries(path: Path) -> list[Entry]:
     return read_baseline(path) if path.exists() and path.stat().st_size else []
 
 
+def _entry_for(finding: Finding, report: Report) -> Entry:
+    # A rule that passes in one revision may fail in the other. A cause is cleared by its case.
+    is_of_a_revision = finding.cause is None and report.target_revision in get_args(_Revision)
+    return Entry(
+        rule_id=finding.rule_id,
+        cause=finding.cause,
+        transport=_transport(report),
+        revision=cast(_Revision, report.target_revision) if is_of_a_revision else None,
+        title=finding.title,
+        reason="",
+    )
+
+
 def _fixed(report: Report, entries: Sequence[Entry]) -> list[Entry]:
     """Only a rule that passed, or a cause whose case was run again, is known to be fixed."""
     if report.problems:
         return []
-    found = {key for finding in [*report.findings, *(report.flaky or ())] for key in _keys(finding)}
+    found = _found(report)
     passed = {
         name.lower()
         for result in report.results or ()
@@ -115,7 +121,16 @@ def _fixed(report: Report, entries: Sequence[Entry]) -> list[Entry]:
 
 
 def _holds_for(entry: Entry, report: Report) -> bool:
-    return entry.transport in (None, "stdio" if report.transport == "stdio" else "http")
+    is_over_it = entry.transport in (None, _transport(report))
+    return is_over_it and entry.revision in (None, report.target_revision)
+
+
+def _transport(report: Report) -> Literal["stdio", "http"]:
+    return "stdio" if report.transport == "stdio" else "http"
+
+
+def _found(report: Report) -> set[_Key]:
+    return {key for finding in [*report.findings, *(report.flaky or ())] for key in _keys(finding)}
 
 
 def _key(entry: Entry) -> _Key:

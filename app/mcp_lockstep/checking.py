@@ -8,6 +8,7 @@ from lockstep_checker.settings import Settings
 from lockstep_checker.target import Target, TargetError
 from mcp_lockstep.report.assemble import Stopwatch, assemble
 from mcp_lockstep.report.model import Report
+from mcp_lockstep.targets.command import why_unstarted
 
 
 async def check_report(target: Target, settings: Settings, rules: Sequence[Rule]) -> Report:
@@ -15,10 +16,7 @@ async def check_report(target: Target, settings: Settings, rules: Sequence[Rule]
     try:
         result = await run_check(target, settings, rules)
     except TargetError as error:
-        if not isinstance(error.__cause__, OSError):
-            raise
-        # A command that cannot start still gets a report, since a CI job may be waiting for one.
-        result = CheckResult(target.label, problems=[str(error)], is_unreachable=True)
+        result = CheckResult(target.label, problems=[why_unstarted(error)], is_unreachable=True)
     return assemble(
         "check",
         stopwatch,

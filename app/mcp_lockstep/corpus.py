@@ -7,7 +7,15 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from lockstep_diff.case import Case, CaseError
-from mcp_lockstep.files import FileError, cannot_write, check_writable, read_json
+from mcp_lockstep.files import (
+    FileError,
+    cannot_write,
+    check_writable,
+    json_files,
+    json_files_in,
+    read_json,
+    write_whole,
+)
 
 _IN_WHEEL = Path(__file__).with_name("cases")
 _IN_CHECKOUT = Path(__file__).parents[2] / "corpus"
@@ -15,22 +23,12 @@ _IN_CHECKOUT = Path(__file__).parents[2] / "corpus"
 
 def shipped_cases() -> dict[str, Case]:
     folder = _IN_WHEEL if _IN_WHEEL.is_dir() else _IN_CHECKOUT
-    return {path.relative_to(folder).as_posix(): _read(path) for path in _files(folder)}
+    return {path.relative_to(folder).as_posix(): _read(path) for path in json_files_in(folder)}
 
 
 def read_cases(paths: Iterable[str | os.PathLike[str]]) -> dict[str, Case]:
     """Files, and the `.json` files below folders. Raises `FileError` for one that is no case."""
-    cases: dict[str, Case] = {}
-    for path in map(Path, paths):
-        files = _files(path) if path.is_dir() else [path]
-        if not files:
-            raise FileError(f"{path} holds no .json file")
-        cases |= {str(file): _read(file) for file in files}
-    return cases
-
-
-def _files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("[!.]*.json") if path.is_file())
+    return {str(path): _read(path) for path in json_files(paths)}
 
 
 def _read(path: Path) -> Case:
@@ -50,22 +48,18 @@ class Corpus:
         except OSError as error:
             raise cannot_write(self.folder, error) from None
         check_writable(self.folder / f".{os.getpid()}")
-        self.cases = {str(path): _read(path) for path in _files(self.folder)}
+        self.cases = {str(path): _read(path) for path in json_files_in(self.folder)}
         self.failures: dict[str, None] = {}
 
     def keep(self, cause: str, case: Case) -> str | None:
         """A case that is there already stays as it is, since its note may be someone's work."""
         path = self.folder / f"{case.transport}.{case.revision}.{cause}.json"
-        draft = path.with_name(f".{os.getpid()}.draft")
         try:
-            if not path.exists():
-                draft.write_text(json.dumps(case.to_json(), indent=2) + "\n", encoding="ascii")
-                draft.replace(path)
+            if not os.path.exists(path):  # noqa: PTH110 (it never raises)
+                write_whole(path, (json.dumps(case.to_json(), indent=2) + "\n").encode())
             elif _read(path) != case:
                 return None
-        except (OSError, FileError) as error:
-            draft.unlink(missing_ok=True)
-            failure = cannot_write(path, error) if isinstance(error, OSError) else error
-            self.failures[str(failure)] = None
+        except FileError as error:
+            self.failures[str(error)] = None
             return None
         return shlex.quote(str(path) if not str(path).startswith("-") else f"./{path}")

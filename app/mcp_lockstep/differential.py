@@ -15,6 +15,7 @@ from lockstep_diff.replay import ReplayResult, run_replay
 from mcp_lockstep.corpus import Corpus
 from mcp_lockstep.report.assemble import Stopwatch, assemble
 from mcp_lockstep.report.model import CaseResult, Coverage, Difference, Report
+from mcp_lockstep.targets.command import why_unstarted
 
 Progress = Callable[[int, int], None]
 """Told how many cases have been sent, and how many causes found."""
@@ -49,16 +50,9 @@ async def diff_report(job: Job, jobs: int = 1, progress: Progress = lambda *_: N
         try:
             await campaign.run()
         except TargetError as error:
-            campaign.link.complain(_why_unstarted(error))
+            campaign.link.complain(why_unstarted(error))
             campaign.is_unreachable = True
     return campaign_report(campaign, stopwatch, corpus)
-
-
-def _why_unstarted(error: TargetError) -> str:
-    """A command that cannot start still gets a report, since a CI job may be waiting for one."""
-    if not isinstance(error.__cause__, OSError):
-        raise error
-    return str(error)
 
 
 def campaign_report(campaign: Campaign, stopwatch: Stopwatch, corpus: Corpus | None) -> Report:
@@ -101,7 +95,7 @@ async def replay_report(
     try:
         result = await run_replay(target, settings, rules, cases)
     except TargetError as error:
-        result = ReplayResult(target.label, problems=[_why_unstarted(error)], is_unreachable=True)
+        result = ReplayResult(target.label, problems=[why_unstarted(error)], is_unreachable=True)
     findings = one_for_each_cause([f for each in result.cases.values() for f in each.findings])
     cleared = {each.cleared for each in result.cases.values()} - {f.cause for f in findings}
     revisions = {case.revision for case in cases.values()}

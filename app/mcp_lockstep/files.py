@@ -1,7 +1,11 @@
-"""Reads the files that people write by hand, as their editors save them."""
+"""Reads files as people's editors save them, and writes files so that none is left half done."""
 
+import contextlib
 import json
+import os
 import re
+import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +35,8 @@ def read_text(path: Path, *, most_megabytes: int = 64) -> str:
 def read_json(path: Path, *, most_megabytes: int = 64) -> Any:
     """Read JSON that may have comments and trailing commas."""
     text = read_text(path, most_megabytes=most_megabytes)
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(text)  # A large report would spend most of its time in the patterns.
     # Blanks stand in for what is dropped, so that an error keeps its line and column.
     for pattern in (_COMMENT, _TRAILING_COMMA):
         text = pattern.sub(lambda found: found[1] or re.sub(r".", " ", found[0]), text)
@@ -39,6 +45,52 @@ def read_json(path: Path, *, most_megabytes: int = 64) -> Any:
     except (ValueError, RecursionError) as error:
         cause = error if text.strip() else "it is empty"
         raise FileError(f"{path} is not valid JSON: {cause}") from None
+
+
+def read_versioned(path: Path, latest: int, *, most_megabytes: int = 64) -> Any:
+    """Read JSON of ours: an object with a `schemaVersion`, or an array of them."""
+    content = read_json(path, most_megabytes=most_megabytes)
+    for document in content if isinstance(content, list) else [content]:
+        version = document.get("schemaVersion") if isinstance(document, dict) else None
+        if isinstance(version, int) and version > latest:
+            raise FileError(f"{path} has schemaVersion {version}; upgrade mcp-lockstep to read it")
+    return content
+
+
+def json_files_in(folder: Path) -> list[Path]:
+    """At any depth. What is hidden belongs to some other program, as `._a.json` does to macOS."""
+    return sorted(
+        path
+        for path in folder.rglob("*.[jJ][sS][oO][nN]")
+        if path.is_file() and not any(part[0] == "." for part in path.relative_to(folder).parts)
+    )
+
+
+def json_files(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
+    """These files, and the `.json` files in these folders, each once however it is named."""
+    found: dict[str, Path] = {}
+    for path in map(Path, paths):
+        files = json_files_in(path) if path.is_dir() else [path]
+        if not files:
+            raise FileError(f"{path} holds no .json file")
+        for file in files:
+            found.setdefault(os.path.realpath(file), file)
+    return list(found.values())
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """After a full disk or a kill, the file is as it was. Its links and its mode are kept."""
+    real = path.resolve()
+    draft = real.with_name(f".{os.getpid()}.draft")
+    try:
+        draft.write_bytes(content)
+        if real.exists():
+            shutil.copymode(real, draft)
+        draft.replace(real)
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+        raise cannot_write(path, error) from None
 
 
 def check_writable(path: Path) -> None:

@@ -49,6 +49,9 @@ class Plan:
 
 
 def plan(given: TargetLike, options: Options) -> Plan:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        known = ", ".join(Options.__annotations__)
+        raise TypeError(f"there is no keyword {min(unknown)!r}; those of every run are {known}")
     rest: dict[str, Any] = {**options, "allow_tools": listed(options.get("allow_tools", ()))}
     only, skip = listed(rest.pop("only", ())), listed(rest.pop("skip", ()))
     rules = select(only, skip, [*RULES, *rest.pop("rules", ())])
@@ -56,20 +59,28 @@ def plan(given: TargetLike, options: Options) -> Plan:
     settings = Settings(**rest)
     if settings.revision not in (MODERN_VERSION, LEGACY_VERSION):
         raise TargetError(f"the revision must be {MODERN_VERSION} or {LEGACY_VERSION}")
+    require_positive(
+        timeout=settings.timeout, start_timeout=settings.start_timeout, rate=settings.rate
+    )
     target = as_target(given)
     entries = [] if baseline is None else read_baseline(baseline)
     return Plan(target, settings_for(target, settings), rules, entries)
 
 
-def as_target(given: TargetLike, *, is_reference: bool = False) -> Target:
-    option = "--reference-" if is_reference else "--"
+def as_target(given: TargetLike) -> Target:
     if isinstance(given, Target):
         return given
     if callable(given):
         return asgi(given)
     if isinstance(given, str) and re.match(r"\s*https?://", given, re.IGNORECASE):
-        return http(given, option=f"{option}http")
-    return stdio(given, option=f"{option}stdio")
+        return http(given)
+    return stdio(given)
+
+
+def require_positive(**numbers: float | None) -> None:
+    for name, number in numbers.items():
+        if number is not None and not number > 0:
+            raise TargetError(f"{name} must be above 0")
 
 
 def listed(names: Iterable[str]) -> tuple[str, ...]:

@@ -21,7 +21,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("mcp-lockstep", "one test for each MCP rule (mcp-lockstep)")
     group.addoption("--mcp-stdio", metavar="CMD", help="check the stdio server that CMD starts")
     group.addoption("--mcp-http", metavar="URL", help="check the server at URL")
-    group.addoption("--mcp-args", metavar="ARGS", help="any options of `mcp-lockstep check`")
+    group.addoption("--mcp-args", metavar="ARGS", help="other options of `mcp-lockstep check`")
     group.addoption(
         "--mcp-fail-on",
         choices=("error", "warning"),
@@ -39,18 +39,26 @@ def pytest_make_collect_report(
     collector: pytest.Collector,
 ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
     report = yield
-    if isinstance(collector, pytest.Session):
-        options = collector.config.option
-        named = {"--stdio": options.mcp_stdio, "--http": options.mcp_http}
-        arguments = [f"{name}={value}" for name, value in named.items() if value]
-        if arguments := arguments + shlex.split(options.mcp_args or ""):
-            from mcp_lockstep.pytest_rules import Rules
+    if isinstance(collector, pytest.Session) and (arguments := _check_arguments(collector.config)):
+        from mcp_lockstep.pytest_rules import Rules
 
-            name = "mcp-lockstep"
-            report.result.append(
-                Rules.from_parent(collector, name=name, nodeid=name, arguments=arguments)
-            )
+        name = "mcp-lockstep"
+        report.result.append(
+            Rules.from_parent(collector, name=name, nodeid=name, arguments=arguments)
+        )
     return report
+
+
+def _check_arguments(config: pytest.Config) -> list[str]:
+    """What pytest's command line has for `mcp-lockstep check`."""
+    try:
+        others = shlex.split(config.option.mcp_args or "")
+    except ValueError as error:
+        raise pytest.UsageError(f"--mcp-args: {error}") from None
+    if any(word.partition("=")[0] == "--fail-on" for word in others):
+        raise pytest.UsageError("--mcp-args: in place of --fail-on, give pytest --mcp-fail-on")
+    named = {"--stdio": config.option.mcp_stdio, "--http": config.option.mcp_http}
+    return [*(f"{name}={value}" for name, value in named.items() if value), *others]
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from lockstep_checker.target import TargetError
 from lockstep_servers.config import Config
-from mcp_lockstep.targets.fixtures import Transport, serve_command, transports_of
+from mcp_lockstep.targets.fixtures import Transport, known_transport, load_fixture, serve_command
 
 _SECONDS_TO_END = 3
 
@@ -39,8 +39,8 @@ def serve(fixture: str | Config = "modern", transport: Transport = "http") -> It
         with _in_a_thread(fixture) as url:
             yield Served(fixture.name, transport, url)
         return
-    transports_of(fixture)  # A typo is better told here than by a process that exits.
-    if transport == "stdio":
+    load_fixture(fixture)  # A typo is better told here than by a process that exits.
+    if known_transport(transport) == "stdio":
         yield Served(fixture, transport, command=serve_command(fixture, "--stdio"))
     else:
         with _in_a_process(fixture) as url:

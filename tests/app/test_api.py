@@ -8,9 +8,11 @@ import httpx
 import pytest
 
 import mcp_lockstep
+from lockstep_checker.rules import RULES
 from lockstep_checker.settings import Settings
 from lockstep_servers.asgi import asgi_app
 from lockstep_servers.fixtures import load
+from mcp_lockstep import TargetError
 from tests.support import ROOT
 
 BROKEN = "modern+ping-served"
@@ -92,11 +94,22 @@ def test_every_setting_has_a_keyword():
     assert set(vars(Settings())) <= set(mcp_lockstep.Options.__annotations__)
 
 
-def test_the_callers_mistakes_raise():
-    with pytest.raises(mcp_lockstep.TargetError, match="modern"), mcp_lockstep.serve("modrn"):
-        pass
-    with pytest.raises(mcp_lockstep.TargetError, match="revision"):
-        mcp_lockstep.check("server", revision="2024")
+@pytest.mark.parametrize(
+    ("mistake", "kind", "message"),
+    [
+        (lambda: mcp_lockstep.serve("modrn").__enter__(), TargetError, "modern"),
+        (lambda: mcp_lockstep.fixture("modern", "sse"), TargetError, "stdio or http"),
+        (lambda: mcp_lockstep.check("server", revision="2024"), TargetError, "revision"),
+        (lambda: mcp_lockstep.check("server", timeout=0), TargetError, "timeout must be above"),
+        (lambda: mcp_lockstep.check("server", allow_tool="a"), TypeError, "allow_tools"),
+        (lambda: mcp_lockstep.diff("server", examples=0), TargetError, "examples must be above"),
+        (lambda: mcp_lockstep.diff("server", jobs=2, rules=RULES[:1]), TargetError, "one job"),
+        (lambda: mcp_lockstep.render([], "pdf"), ValueError, "the formats are"),
+    ],
+)
+def test_the_callers_mistakes_raise(mistake, kind, message):
+    with pytest.raises(kind, match=message):
+        mistake()
 
 
 def test_the_manuals_examples_run(tmp_path):

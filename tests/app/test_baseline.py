@@ -30,6 +30,28 @@ def test_an_entry_is_stale_only_when_its_rule_passed(fields, is_stale):
     assert bool(judged.stale) == is_stale == (exit_code(judged) == 1)
 
 
+def test_a_rule_that_passes_in_the_other_revision_is_not_fixed(tmp_path):
+    other = report(results=[result("MCP006", "pass")], revision="2025-11-25")
+    entries = write_baseline(tmp_path / "known.json", report("check", finding()))
+    assert apply_baseline(other, entries).stale is None
+    assert write_baseline(tmp_path / "known.json", other) == entries
+
+
+def test_rewriting_keeps_the_files_mode_and_a_reason_that_one_run_still_needs(tmp_path):
+    path = tmp_path / "known.json"
+    path.write_text('{"schemaVersion": 1, "entries": [{"ruleId": "MCP006", "reason": "ours"}]}')
+    path.chmod(0o600)
+    runs = report(results=[result("MCP006", "pass")]), report("check", finding(), transport="http")
+    assert write_baseline(path, *runs) == [Entry(rule_id="MCP006", reason="ours")]
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_later_format_asks_for_an_upgrade(tmp_path):
+    (tmp_path / "known.json").write_text('{"schemaVersion": 2}')
+    with pytest.raises(FileError, match="upgrade mcp-lockstep"):
+        read_baseline(tmp_path / "known.json")
+
+
 def test_an_entry_excuses_one_cause_of_diff():
     entries = [Entry(rule_id="MCP101", cause="a", reason="upstream"), Entry(rule_id="MCP101")]
     judged = apply_baseline(diff_report(cause("a"), cause("b")), entries)

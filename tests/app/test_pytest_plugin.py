@@ -2,6 +2,8 @@ import shlex
 import subprocess
 import sys
 
+import pytest
+
 from tests.support import LOCKSTEP
 
 CLIENT_TESTS = """
@@ -77,3 +79,10 @@ def test_an_unreachable_server_fails_one_test(tmp_path):
     assert "1 failed, " in output
     assert "UNREACHABLE" in output
     assert "passed" not in output
+
+
+@pytest.mark.parametrize("words", ["--only 'MCP006", "--stdio a --fail-on=warning"])
+def test_options_that_cannot_be_honoured_are_wrong_usage(words, tmp_path):
+    command = [sys.executable, "-m", "pytest", f"--mcp-args={words}"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr[:17]) == (pytest.ExitCode.USAGE_ERROR, "ERROR: --mcp-args")

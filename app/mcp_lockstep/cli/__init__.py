@@ -50,6 +50,17 @@ class SectionOption(click.Option):
 
 
 class _Command(click.Command):
+    allow_extra_args = True
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # click would repeat the words, and those of an unquoted header are a credential.
+        if super().parse_args(ctx, args) and not ctx.resilient_parsing:
+            ctx.fail(
+                "Some words belong to no option. Quote a value that has spaces, "
+                'as in --stdio "node server.js".'
+            )
+        return []
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
@@ -101,11 +112,12 @@ def _explain(error: Exception) -> str:
     import traceback
 
     from lockstep_checker.target import TargetError
+    from lockstep_servers.config import FixtureError
     from mcp_lockstep.files import FileError
-    from mcp_lockstep.report.escape import one_line
+    from mcp_lockstep.report.escape import log_line
 
-    if isinstance(error, TargetError | FileError):
-        return one_line(str(error))
+    if isinstance(error, TargetError | FileError | FixtureError):
+        return log_line(str(error))
     traceback.print_exception(error)
     return "that is a bug in mcp-lockstep; please report it"
 

@@ -6,8 +6,10 @@ import click
 
 from lockstep_checker.settings import Settings
 from lockstep_checker.target import Target
-from mcp_lockstep.cli.options import NO_TARGET, target_options
-from mcp_lockstep.cli.output import Gate, Output, finish, gate_options, output_options, write
+from mcp_lockstep.cli.finish import finish, write
+from mcp_lockstep.cli.options.gate import Gate, gate_options
+from mcp_lockstep.cli.options.output import Output, output_options
+from mcp_lockstep.cli.options.target import NO_TARGET, target_options
 from mcp_lockstep.cli.progress import progress_line
 from mcp_lockstep.loop import run
 

@@ -9,8 +9,11 @@ import click
 
 from lockstep_checker.settings import Settings
 from lockstep_checker.target import Target
-from mcp_lockstep.cli.options import parse_header, target_options
-from mcp_lockstep.cli.output import Gate, Output, finish, gate_options, output_options
+from mcp_lockstep.cli.finish import finish
+from mcp_lockstep.cli.options.gate import Gate, gate_options
+from mcp_lockstep.cli.options.output import Output, output_options
+from mcp_lockstep.cli.options.target import parse_header, target_options
+from mcp_lockstep.cli.options.values import FOLDER, NUMBER
 from mcp_lockstep.cli.progress import progress_line
 from mcp_lockstep.loop import run
 from mcp_lockstep.report.wording import counted
@@ -38,7 +41,7 @@ def _shard(_context: click.Context, _option: click.Parameter, text: str) -> tupl
 @click.option(
     "--time",
     "seconds",
-    type=click.FloatRange(0, 10**7, min_open=True),
+    type=NUMBER,
     metavar="SECONDS",
     help="Search for this long.  [default: 20, unless --examples is given]",
 )
@@ -48,7 +51,7 @@ def _shard(_context: click.Context, _option: click.Parameter, text: str) -> tupl
 @click.option("--seed", type=int, metavar="N", help="For the random cases.  [default: a new one]")
 @click.option(
     "--corpus",
-    type=click.Path(path_type=Path, file_okay=False),
+    type=FOLDER,
     metavar="DIR",
     help="Replay the cases here first, and save new findings here.",
 )
@@ -113,5 +116,5 @@ def _reference(command: str | None, url: str | None, headers: tuple[str, ...]) -
     if headers and url is None:
         raise click.UsageError("--reference-header goes with --reference-http.")
     if url is not None:
-        return http(url, headers=[*map(parse_header, headers)], option="--reference-http")
-    return None if command is None else stdio(command, option="--reference-stdio")
+        return http(url, headers=[*map(parse_header, headers)])
+    return None if command is None else stdio(command)

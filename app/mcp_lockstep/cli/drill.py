@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import get_args
 
 import click
 
 from lockstep_checker.settings import Settings
-from mcp_lockstep.cli.grouping import FILE, claim
-from mcp_lockstep.cli.output import Gate, Output, finish, output_options, split_ids
+from mcp_lockstep.cli.finish import finish
+from mcp_lockstep.cli.options.gate import Gate, fail_on_option
+from mcp_lockstep.cli.options.output import Output, output_options
+from mcp_lockstep.cli.options.talking import timeout_options
+from mcp_lockstep.cli.options.values import FILE, claim, split_names
 from mcp_lockstep.cli.progress import progress_line
 from mcp_lockstep.drilling.subject import DESIGNS, choose
 from mcp_lockstep.loop import run
-from mcp_lockstep.report.assemble import FailOn
 
 _EXAMPLES = """\b
 Examples:
@@ -22,11 +23,10 @@ Examples:
   mcp-lockstep drill drill.toml --start "python server.py --port {port}"
   mcp-lockstep drill drill.toml --http localhost:8001/mcp --http localhost:8002/mcp
 """
-_MILLISECONDS = click.IntRange(min=1)
 
 
 def _names(_context: click.Context, _option: click.Parameter, texts: Sequence[str]) -> list[str]:
-    return [name.lower() for name in split_ids(texts)]
+    return [name.lower() for name in split_names(texts)]
 
 
 @click.command(epilog=_EXAMPLES)
@@ -42,29 +42,11 @@ def _names(_context: click.Context, _option: click.Parameter, texts: Sequence[st
 @click.option("--replicas", type=int, metavar="N", help="How many to start.  [default: 3]")
 @click.option("--start", metavar="CMD", help="Start each replica with this; it must hold {port}.")
 @click.option("--http", "urls", multiple=True, metavar="URL", help="A running replica. Repeatable.")
-@click.option(
-    "--timeout",
-    type=_MILLISECONDS,
-    default=round(Settings.timeout * 1000),
-    metavar="MS",
-    show_default=True,
-    help="How long a request may take.",
-)
-@click.option(
-    "--start-timeout",
-    type=_MILLISECONDS,
-    metavar="MS",
-    help="How long a replica may take to start; by default three times --timeout.",
-)
 @click.option("--only", multiple=True, metavar="STEPS", callback=_names, help="Only these steps.")
 @click.option("--skip", multiple=True, metavar="STEPS", callback=_names, help="All but these.")
-@click.option(
-    "--fail-on",
-    type=click.Choice(get_args(FailOn), case_sensitive=False),
-    default="error",
-    help="With never, a failed step still gives exit code 0.",
-)
+@timeout_options
 @output_options
+@fail_on_option
 def drill(
     file: Path | None,
     design: str | None,
@@ -72,12 +54,11 @@ def drill(
     replicas: int | None,
     start: str | None,
     urls: Sequence[str],
-    timeout: int,
-    start_timeout: int | None,
     only: list[str],
     skip: list[str],
-    fail_on: FailOn,
+    settings: Settings,
     output: Output,
+    gate: Gate,
 ) -> None:
     """Does a workflow survive three replicas and their failures?
 
@@ -91,7 +72,6 @@ def drill(
     subject = choose(
         file, design=design, fixture=fixture, urls=urls, start=start, replicas=replicas
     )
-    settings = Settings(timeout / 1000, start_timeout and start_timeout / 1000)
     with progress_line(f"Starting {subject.label}") as show:
         report = run(drill_report(subject, settings, only, skip, show))
-    finish(report, output, Gate(fail_on=fail_on))
+    finish(report, output, gate)

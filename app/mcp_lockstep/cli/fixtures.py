@@ -1,6 +1,7 @@
 """`fixtures`: list the library."""
 
 import json
+import re
 import shutil
 import textwrap
 from itertools import groupby
@@ -31,7 +32,7 @@ def fixtures(words: tuple[str, ...], form: str) -> None:
 
     WORDS keep only those that mention them all: in a name, summary, requirement or rule.
     """
-    listed = [row for row in rows() if all(word.lower() in _searched(row) for word in words)]
+    listed = [row for row in rows() if all(_mentions(row, word) for word in words)]
     if form == "json":
         click.echo(json.dumps({"schemaVersion": 1, "fixtures": listed}, indent=2))
         return
@@ -42,9 +43,10 @@ def fixtures(words: tuple[str, ...], form: str) -> None:
     click.echo("Serve one with: mcp-lockstep serve NAME --stdio" if listed else "None matches.")
 
 
-def _searched(row: Json) -> str:
+def _mentions(row: Json, word: str) -> bool:
+    """At the start of a word, so that `sse` does not find "passes"."""
     parts = [row["kind"], row["fixture"], row["summary"], *row["breaks"], *row["trips"]]
-    return " ".join(parts).lower()
+    return bool(re.search(rf"(?:\b|(?=\W)){re.escape(word)}", " ".join(parts), re.IGNORECASE))
 
 
 def _entry(row: Json, width: int) -> str:

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 
 import click
 
-from mcp_lockstep.cli.output import Output, finish, output_options, split_ids
+from mcp_lockstep.cli.finish import finish
+from mcp_lockstep.cli.options.gate import Gate, fail_on_option
+from mcp_lockstep.cli.options.output import Output, output_options
+from mcp_lockstep.cli.options.values import NUMBER, split_names
 from mcp_lockstep.cli.progress import progress_line
 from mcp_lockstep.loop import run
 from mcp_lockstep.targets.fixtures import Transport
@@ -43,7 +46,7 @@ Examples:
 )
 @click.option(
     "--checker-timeout",
-    type=click.FloatRange(0, min_open=True),
+    type=NUMBER,
     default=120,
     show_default=True,
     metavar="SECONDS",
@@ -58,6 +61,7 @@ Examples:
     help="How many copies of that checker run at once.",
 )
 @output_options
+@fail_on_option
 def prove(
     only: Sequence[str],
     transport: Transport | None,
@@ -66,6 +70,7 @@ def prove(
     checker_timeout: float,
     jobs: int,
     output: Output,
+    gate: Gate,
 ) -> None:
     """Does each rule fire on its broken fixtures, and on nothing else?
 
@@ -74,7 +79,9 @@ def prove(
     """
     if checker is not None and transport is not None:
         raise click.UsageError("With --checker, {url} or {stdio} chooses the transport.")
-    names = split_ids(only)
+    if checker is None and finding_line is not None:
+        raise click.UsageError("--finding-line goes with --checker.")
+    names = split_names(only)
     with progress_line("Proving") as progress:
         if checker is None:
             from mcp_lockstep.proving.matrix import prove_report
@@ -85,4 +92,4 @@ def prove(
 
             rival = Rival(checker, finding_line or FINDING_LINE, checker_timeout, jobs)
             report = run(score_report(rival, names, progress))
-    finish(report, output)
+    finish(report, output, gate)

@@ -6,9 +6,11 @@ import click
 
 from lockstep_checker.settings import Settings
 from lockstep_checker.target import Target
-from mcp_lockstep.cli.grouping import FILE
-from mcp_lockstep.cli.options import target_options
-from mcp_lockstep.cli.output import Gate, Output, finish, gate_options, output_options
+from mcp_lockstep.cli.finish import finish
+from mcp_lockstep.cli.options.gate import Gate, gate_options
+from mcp_lockstep.cli.options.output import Output, output_options
+from mcp_lockstep.cli.options.target import target_options
+from mcp_lockstep.cli.options.values import FILE, claim
 from mcp_lockstep.cli.progress import progress_line
 from mcp_lockstep.loop import run
 from mcp_lockstep.report.wording import counted
@@ -50,6 +52,8 @@ def replay(
     from mcp_lockstep.differential import replay_report
 
     cases = read_cases(paths) if paths or words else shipped_cases()
+    for name in cases if paths else ():
+        claim(Path(name), "PATH")
     for number, word in enumerate(words, 1):
         try:
             cases[f"--case {number}"] = Case.unpack(word)

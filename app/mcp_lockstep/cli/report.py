@@ -1,14 +1,20 @@
 """`report`: merge JSON reports, and render them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from mcp_lockstep.cli.grouping import FILE
-from mcp_lockstep.cli.output import Gate, Output, finish, gate_options, output_options
-from mcp_lockstep.files import FileError
-from mcp_lockstep.report.merge import merge, narrowed, read_reports
+from mcp_lockstep.cli.finish import finish
+from mcp_lockstep.cli.options.gate import Gate, gate_options
+from mcp_lockstep.cli.options.output import Output, output_options
+from mcp_lockstep.cli.options.values import FILE, claim
+from mcp_lockstep.files import json_files
+from mcp_lockstep.report.as_json import read_reports
+from mcp_lockstep.report.assemble import narrowed
+from mcp_lockstep.report.merge import merge
+from mcp_lockstep.report.model import Report
 
 _EXAMPLES = """\b
 Examples:
@@ -34,18 +40,25 @@ def report(files: Sequence[Path], same_target: bool, output: Output, gate: Gate)
     their duplicate findings. Several targets get a comparison table. A folder stands for the
     .json files in it, at any depth. The exit code is that of the merged run.
     """
-    paths = dict.fromkeys(path for file in files for path in _expanded(file))
+    paths = json_files(files)
+    for path in paths:
+        claim(path, "FILE")
     reports = merge(
         (each for path in paths for each in read_reports(path)), same_target=same_target
     )
-    if gate.only or gate.skip:
-        codes = {rule.code for rule in gate.rules()}
-        reports = [narrowed(each, codes) for each in reports]
-    finish(reports, output, gate)
+    finish(_selected(reports, gate) if gate.only or gate.skip else reports, output, gate)
 
 
-def _expanded(path: Path) -> list[Path]:
-    paths = sorted(path.rglob("*.json")) if path.is_dir() else [path]
-    if not paths:
-        raise FileError(f"{path} holds no .json file")
-    return paths
+def _selected(reports: Sequence[Report], gate: Gate) -> list[Report]:
+    """A report may hold someone's own rules, of which it tells all that there is to know."""
+    from lockstep_checker.rules import RULES, select
+
+    ours = {rule.code for rule in RULES}
+    theirs = [
+        replace(RULES[0], code=each.rule_id, name=each.name)
+        for report in reports
+        for each in (*report.findings, *(report.flaky or ()), *(report.results or ()))
+        if each.rule_id not in ours
+    ]
+    codes = {rule.code for rule in select(gate.only, gate.skip, [*RULES, *theirs])}
+    return [narrowed(each, codes) for each in reports]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from lockstep_servers.config import Config, FixtureError
+from lockstep_servers.config import Config
 from lockstep_servers.fixtures import extend, load
 from mcp_lockstep.cli import CannotRun
 
@@ -63,18 +63,15 @@ def serve(
         raise click.UsageError("Give either --stdio or --http PORT.")
     if everything == (fixture is not None):
         raise click.UsageError("Give either a FIXTURE, such as modern, or --all.")
-    try:
-        config = None if fixture is None else load(fixture)
-        if port is not None:
-            _serve_http(config, _adjuster(record, state_key), host, port)
-        elif config:
-            from lockstep_servers.process import serve_stdio
+    config = None if fixture is None else load(fixture)
+    if port is not None:
+        _serve_http(config, _adjuster(record, state_key), host, port)
+    elif config:
+        from lockstep_servers.process import serve_stdio
 
-            sys.exit(serve_stdio(_adjuster(record, state_key)(config)))
-        else:
-            raise click.UsageError("--all needs --http PORT.")
-    except FixtureError as error:
-        raise CannotRun(str(error)) from None
+        sys.exit(serve_stdio(_adjuster(record, state_key)(config)))
+    else:
+        raise click.UsageError("--all needs --http PORT.")
 
 
 def _adjuster(record: Path | None, state_key: str | None) -> Callable[[Config], Config]:

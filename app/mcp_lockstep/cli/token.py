@@ -6,9 +6,9 @@ from lockstep_checker.wire.address import Address
 from lockstep_servers.auth import protect
 from lockstep_servers.auth.options import KEY_VARIABLE, MAIN_USER
 from lockstep_servers.auth.tokens import mint
-from lockstep_servers.config import FixtureError
 from lockstep_servers.fixtures import load
 from mcp_lockstep.cli import CannotRun
+from mcp_lockstep.targets.servers import http
 
 _EXAMPLES = """\b
 Examples:
@@ -48,14 +48,12 @@ def token(
     seconds: int | None,
     audience: str | None,
 ) -> None:
-    endpoints = [Address.parse(url).url for url in urls]
+    endpoints = [Address.parse(http(url).url).url for url in urls]
+    config = protect(load(fixture))
     try:
-        config = protect(load(fixture))
         minted = mint(
             config, *endpoints, user=user, scopes=scopes or None, seconds=seconds, audience=audience
         )
-    except FixtureError as error:
-        raise CannotRun(str(error)) from None
     except UnicodeEncodeError:
         raise CannotRun("an option holds bytes that are not UTF-8") from None
     click.echo(minted)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from lockstep_checker.wire.codec import Json, as_object, dig, objects_in, show
 from lockstep_checker.wire.exchange import Exchange
-from mcp_lockstep.drilling.handles import Secrets, at
-from mcp_lockstep.drilling.workflow import leaves
+from mcp_lockstep.drilling.handles import Secrets
+from mcp_lockstep.drilling.paths import at, leaves
 from mcp_lockstep.report.escape import clip
 
 _LONGEST_QUOTE = 160

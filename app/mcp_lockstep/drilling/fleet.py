@@ -12,9 +12,10 @@ from lockstep_checker.client import Client, connect
 from lockstep_checker.link import Link
 from lockstep_checker.settings import Settings
 from lockstep_checker.survey import UnreachableError, survey
-from lockstep_checker.target import Headers, HttpTarget, StdioTarget
+from lockstep_checker.target import Headers, HttpTarget, StdioTarget, TargetError
 from lockstep_checker.wire.process import Process
 from lockstep_checker.wire.redaction import Redactor
+from mcp_lockstep.targets.command import why_unstarted
 from mcp_lockstep.targets.fixtures import free_port
 
 T = TypeVar("T")
@@ -93,6 +94,8 @@ class Replica:
             link.redactor = self._redactor
             self._link = await self._exits.enter_async_context(link)
             await survey(link)
+        except TargetError as error:
+            raise UnreachableError(why_unstarted(error)) from None
         except UnreachableError as error:
             await self.stop()
             raise UnreachableError(f"{self.name} never answered: {error}") from None
@@ -153,7 +156,7 @@ def _unused_port() -> int:
     return port
 
 
-async def each(
+async def on_each(
     replicas: list[Replica], act: Callable[[Replica], Coroutine[Any, Any, T]]
 ) -> list[T]:
     """Act on all at once, and let every one finish before a failure is raised."""

@@ -3,13 +3,13 @@
 import contextlib
 import re
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
-from typing import Any
 
-from lockstep_checker.wire.codec import DECODER, Json
+from lockstep_checker.wire.codec import Json
 from lockstep_checker.wire.redaction import MASK, SHORTEST_SECRET, Redactor
+from mcp_lockstep.drilling.paths import at, paths_in
 from mcp_lockstep.drilling.workflow import Opening
 
 Value = str | int
@@ -89,38 +89,11 @@ def are_counted(values: Sequence[Value]) -> bool:
     return False
 
 
-def _members(value: Any) -> Json:
-    """A list's members go by their positions, and a text that holds JSON is looked into."""
-    if isinstance(value, str):
-        with contextlib.suppress(ValueError, RecursionError):
-            value = DECODER.decode(value)
-    if isinstance(value, list):
-        return {str(place): item for place, item in enumerate(value)}
-    return value if isinstance(value, dict) else {}
-
-
-def at(value: Any, path: str) -> Any:
-    """The value at a path such as `content.0.text` or `content[0].text`, or None."""
-    for key in re.findall(r"[^.\[\]]+", path):
-        value = _members(value).get(key)
-    return value
-
-
-def _paths(value: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
-    members = _members(value) if len(path) < 6 else {}
-    if not members and type(value) in (str, int):
-        yield ".".join(path)
-    for key, item in members.items():
-        # A key that is not a plain word might itself be a handle.
-        if key not in ("_meta", "resultType", "type") and re.fullmatch(r"[A-Za-z_]+|\d\d?", key):
-            yield from _paths(item, (*path, key))
-
-
 def find_handle(result: Json, opening: Opening) -> Value:
     """Raises LookupError, which says where the result does have values but never what they are."""
     value: Value = at(result, opening.handle)
     if type(value) not in (str, int) or value == "":
-        paths = ", ".join(islice(_paths(result), _PATHS_SHOWN)) or "nothing"
+        paths = ", ".join(islice(paths_in(result), _PATHS_SHOWN)) or "nothing"
         raise LookupError(f"its result has no handle at {opening.handle}; it has {paths}")
     if opening.pattern is None:
         return value

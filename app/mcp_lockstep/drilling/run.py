@@ -12,9 +12,9 @@ from lockstep_checker.survey import UnreachableError
 from lockstep_checker.target import TargetError
 from lockstep_servers.config import unknown_name
 from mcp_lockstep.drilling.answer import NoVerdict
-from mcp_lockstep.drilling.casting import set_stage
-from mcp_lockstep.drilling.fleet import Replica, each
+from mcp_lockstep.drilling.fleet import Replica, on_each
 from mcp_lockstep.drilling.stage import Stage
+from mcp_lockstep.drilling.staging import set_stage
 from mcp_lockstep.drilling.step import Step, skipped
 from mcp_lockstep.drilling.steps import STEPS
 from mcp_lockstep.drilling.steps.survival import rehearse
@@ -38,7 +38,7 @@ async def drill_report(
     with tempfile.TemporaryDirectory(prefix="mcp-lockstep-drill-") as scratch:
         stage = set_stage(subject, settings, Path(scratch))
         try:
-            await each(stage.replicas, Replica.bring_up)
+            await on_each(stage.replicas, Replica.bring_up)
             era = stage.replicas[0].link.surface.era
             await _get_ready(stage)
             for step in sorted(steps, key=lambda step: step.ends_replicas):
@@ -48,7 +48,7 @@ async def drill_report(
             is_unreachable = isinstance(error, UnreachableError)
             problems.append(str(error))
         finally:
-            await each(stage.replicas, Replica.stop)
+            await on_each(stage.replicas, Replica.stop)
     # Once a handle may have been minted that the drill does not know, output cannot be masked.
     written = (replica.stderr for replica in stage.replicas if is_unreachable)
     return assemble(
@@ -100,7 +100,7 @@ def _typos(stage: Stage) -> str:
 async def _perform(step: Step, stage: Stage, problems: list[str]) -> DrillStep:
     stage.timeline, stage.trace_ids = [], {}
     try:
-        await each(stage.replicas, Replica.bring_up)
+        await on_each(stage.replicas, Replica.bring_up)
         verdict = await step.perform(stage)
     except (UnreachableError, NoVerdict) as error:
         problems.append(f"{step.name}: {error}")

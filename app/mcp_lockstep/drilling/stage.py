@@ -13,7 +13,8 @@ from lockstep_checker.wire.codec import Json, as_object, dig
 from mcp_lockstep.drilling.answer import Answer, NoVerdict, ended, judged, read_answer
 from mcp_lockstep.drilling.fleet import Caller, Replica
 from mcp_lockstep.drilling.handles import Handle, Secrets, find_handle
-from mcp_lockstep.drilling.workflow import ToolCall, Workflow, filled
+from mcp_lockstep.drilling.templates import filled
+from mcp_lockstep.drilling.workflow import ToolCall, Workflow
 from mcp_lockstep.report.model import TimelineEntry
 
 _MOST_ROUNDS = 10

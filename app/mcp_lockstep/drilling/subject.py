@@ -9,14 +9,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lockstep_checker.target import TargetError
-from lockstep_servers.config import FixtureError, unknown_name
+from lockstep_servers.config import unknown_name
 from mcp_lockstep.drilling.workflow import (
     FEWEST_REPLICAS,
     MOST_REPLICAS,
     Workflow,
     read_workflow,
 )
-from mcp_lockstep.targets.fixtures import serve_command
+from mcp_lockstep.targets.fixtures import load_fixture, serve_command
 from mcp_lockstep.targets.servers import Command
 
 DESIGNS = {
@@ -76,7 +76,6 @@ def _own(path: Path) -> Subject:
 
 def _built_in(design: str | None, fixture: str | None) -> Subject:
     from lockstep_servers.auth.tokens import mint
-    from lockstep_servers.fixtures import load
 
     design = design or "handles"
     if design not in DESIGNS:
@@ -85,10 +84,7 @@ def _built_in(design: str | None, fixture: str | None) -> Subject:
     if base != "atlas":
         raise TargetError("only atlas has a workflow to drill, as in atlas+tenant-unchecked")
     served = f"{ATLAS / 'server.toml'}{plus}{additions}"
-    try:
-        config = load(served)
-    except FixtureError as error:
-        raise TargetError(str(error)) from None
+    config = load_fixture(served)
     audience = config.options["auth"]["resource"]
     variables = {
         "SERVE_ATLAS": shlex.join(serve_command(served)),

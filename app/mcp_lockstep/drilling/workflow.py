@@ -3,16 +3,17 @@
 import math
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
 
 from lockstep_checker.wire.codec import Json
 from lockstep_servers.config import unknown_name
+from mcp_lockstep.drilling.templates import each_string, placeholders_in
 from mcp_lockstep.files import FileError, read_text
 
 FEWEST_REPLICAS, MOST_REPLICAS = 2, 16
@@ -20,7 +21,6 @@ FEWEST_REPLICAS, MOST_REPLICAS = 2, 16
 _Words = Annotated[str, Meta(min_length=1)]
 _Seconds = Annotated[float, Meta(gt=0, le=3600)]
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
-_PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
 
 
 class Replicas(Struct, frozen=True):
@@ -112,7 +112,7 @@ def read_workflow(path: Path, variables: Mapping[str, str]) -> tuple[Workflow, l
         # TOML's dates become the strings that JSON would hold.
         document = msgspec.to_builtins(tomllib.loads(text, parse_float=_finite))
         _check_names(document)
-        document = _each_string(document, lambda string: _VARIABLE.sub(value_of, string))
+        document = each_string(document, lambda string: _VARIABLE.sub(value_of, string))
         workflow = msgspec.convert(document, Workflow)
         _check_sense(workflow)
     except tomllib.TOMLDecodeError as error:
@@ -176,37 +176,3 @@ def _check_sense(workflow: Workflow) -> None:
         raise ValueError(f"[open]: pattern is not a regular expression: {error}") from None
     if groups > 1:
         raise ValueError("[open]: pattern may have one group, round the handle")
-
-
-def _each_string(value: Any, change: Callable[[str], object]) -> Any:
-    if isinstance(value, dict):
-        return {key: _each_string(item, change) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_each_string(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
-
-
-def placeholders_in(value: object) -> set[str]:
-    found: set[str] = set()
-    _each_string(value, lambda string: found.update(_PLACEHOLDER.findall(string)))
-    return found
-
-
-def filled(value: object, **values: object) -> Any:
-    """A string that is nothing but a placeholder takes its value's type."""
-
-    def fill(string: str) -> object:
-        if (whole := _PLACEHOLDER.fullmatch(string)) and whole[1] in values:
-            return values[whole[1]]
-        return _PLACEHOLDER.sub(lambda found: str(values.get(found[1], found[0])), string)
-
-    return _each_string(value, fill)
-
-
-def leaves(value: object, path: str = "") -> Iterator[tuple[str, Any]]:
-    """Each value that is no table, with its dotted path."""
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from leaves(item, f"{path}.{key}" if path else key)
-    else:
-        yield path, value

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
 if TYPE_CHECKING:
     from mcp_lockstep.report.assemble import FailOn
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 Format = Literal["text", "json", "sarif", "markdown", "junit", "html"]
 
+FORMATS: tuple[Format, ...] = get_args(Format)
 EXTENSIONS: dict[str, Format] = {
     ".json": "json",
     ".sarif": "sarif",
@@ -33,6 +34,8 @@ def render(
     reports: "Report | Sequence[Report]", format: Format = "text", style: Style | None = None
 ) -> str:
     """Write out one report, or several side by side, in any format."""
+    if format not in FORMATS:
+        raise ValueError(f"there is no format {format!r}; the formats are {', '.join(FORMATS)}")
     several = reports if isinstance(reports, Sequence) else [reports]
     document: str = import_module(f"{__name__}.as_{format}").render(several, style or Style())
     return document

@@ -73,13 +73,9 @@ def _marked(response: ResponseRecord, other: ResponseRecord | None) -> list[tupl
 
     def gist(line: str) -> str:
         line = line.removeprefix("data: ").strip(" ,")
-        return (
-            ""
-            if _ROUTINE_HEADER.match(line) or not line.strip("{}[]")
-            else line
-            if line[0] == '"'
-            else line.lower()
-        )
+        if _ROUTINE_HEADER.match(line) or not line.strip("{}[]"):
+            return ""
+        return line if line[0] == '"' else line.lower()  # Case counts in JSON, not in a header.
 
     lines = _lines(response)
     shared = {"", *map(gist, _lines(other) if other and other.body else lines)}

@@ -79,6 +79,8 @@ def _findings(report: Report) -> Iterator[str]:
         ["Severity", "Rule", "Finding", "Who fixes it"],
         ([tag, each.rule_id, each.title, wording.OWNERS[each.remediation]] for tag, each in shown),
     )
+    if hint := wording.placeholders(report):
+        yield inline(hint)
     for _, finding in shown[:_DETAILED_FINDINGS]:
         yield from _folded(wording.finding_title(finding), *_finding(finding))
     if len(shown) > _DETAILED_FINDINGS:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -10,14 +10,14 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from lockstep_checker.finding import Finding, Severity
+from lockstep_checker.spec.facts import MODERN_VERSION
 from mcp_lockstep import __version__
 from mcp_lockstep.report.hints import url_hints
 from mcp_lockstep.report.model import SCHEMA_VERSION, Command, Report, Summary, Tool, Verdict
 
 FailOn = Literal["error", "warning", "never"]
 
-CURRENT_REVISION = "2026-07-28"
-SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+_SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 _FAILING: dict[FailOn, tuple[Severity, ...]] = {
     "error": ("error",),
     "warning": ("error", "warning"),
@@ -60,7 +60,7 @@ def assemble(
         target=target,
         transport=transport,
         era=era,
-        target_revision=revision or CURRENT_REVISION,
+        target_revision=revision or MODERN_VERSION,
         started_at=stopwatch.started_at.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
         duration_ms=round((time.monotonic() - stopwatch.monotonic) * 1000),
         ready=False,
@@ -78,7 +78,7 @@ def conclude(report: Report, *, unreachable: bool = False) -> Report:
     """Work out the order of findings, the summary and the verdict from the rest of a report."""
     findings = sorted(
         report.findings,
-        key=lambda finding: (SEVERITIES.index(finding.severity), finding.rule_id),
+        key=lambda finding: (_SEVERITIES.index(finding.severity), finding.rule_id),
     )
     summary = _summarise(findings, _count_checks(report))
     verdict: Verdict = "ready"
@@ -91,6 +91,21 @@ def conclude(report: Report, *, unreachable: bool = False) -> Report:
     return replace(
         report, findings=findings, summary=summary, verdict=verdict, ready=verdict == "ready"
     )
+
+
+def narrowed(report: Report, rule_ids: Container[str]) -> Report:
+    """The report as it would be had only these rules run."""
+
+    def kept(items: Sequence[Any] | None) -> list[Any]:
+        return [item for item in items or () if item.rule_id in rule_ids]
+
+    smaller = replace(
+        report,
+        findings=kept(report.findings),
+        flaky=kept(report.flaky) or None,
+        results=kept(report.results) or None,
+    )
+    return conclude(smaller, unreachable=report.verdict == "unreachable")
 
 
 def exit_code(report: Report, fail_on: FailOn = "error") -> int:

@@ -32,6 +32,11 @@ def without_ci_commands(document: str, hash_as: str = "# ", colon_as: str = ": "
     return _BRACKET_COMMAND.sub(lambda _: hash_as, document)
 
 
+def log_line(text: str) -> str:
+    """For stderr, which a terminal or a CI runner reads."""
+    return without_ci_commands(one_line(text))
+
+
 def markup_without_ci_commands(document: str) -> str:
     return without_ci_commands(document, hash_as="&#35;", colon_as="&#58;")
 

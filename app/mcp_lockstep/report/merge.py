@@ -1,36 +1,18 @@
-"""Reads JSON reports, and merges those of one target, such as the shards of a `diff`."""
+"""Merges the reports of one target, such as the shards of a `diff`."""
 
-import os
 from collections import Counter
-from collections.abc import Callable, Container, Hashable, Iterable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
-import msgspec
 from msgspec.structs import asdict, replace
 
 from lockstep_checker.finding import Finding
-from mcp_lockstep.files import FileError, read_json
 from mcp_lockstep.report.assemble import conclude
-from mcp_lockstep.report.model import SCHEMA_VERSION, Coverage, Difference, Report, Score
+from mcp_lockstep.report.model import Coverage, Difference, Report, Score
 
 T = TypeVar("T")
 
 _WORST_FIRST = ("fail", "inconclusive", "pass", "skip")
-
-
-def read_reports(path: str | os.PathLike[str]) -> list[Report]:
-    """Read a file that `--format json` wrote. Raises `FileError` for anything else."""
-    content = read_json(Path(path), most_megabytes=256)
-    documents = content if isinstance(content, list) and content else [content]
-    for document in documents:
-        version = document.get("schemaVersion") if isinstance(document, dict) else None
-        if isinstance(version, int) and version > SCHEMA_VERSION:
-            raise FileError(f"{path} has schemaVersion {version}; upgrade mcp-lockstep to read it")
-    try:
-        return [msgspec.convert(document, Report) for document in documents]
-    except msgspec.ValidationError as error:
-        raise FileError(f"{path} is not a JSON report of mcp-lockstep: {error}") from None
 
 
 def merge(reports: Iterable[Report], *, same_target: bool = False) -> list[Report]:
@@ -48,21 +30,6 @@ def merge(reports: Iterable[Report], *, same_target: bool = False) -> list[Repor
         ),
     )
     return [group[0] if len(group) == 1 else _merged(group) for group in groups]
-
-
-def narrowed(report: Report, rule_ids: Container[str]) -> Report:
-    """The report as it would be had only these rules run."""
-
-    def kept(items: Sequence[Any] | None) -> list[Any]:
-        return [item for item in items or () if item.rule_id in rule_ids]
-
-    smaller = replace(
-        report,
-        findings=kept(report.findings),
-        flaky=kept(report.flaky) or None,
-        results=kept(report.results) or None,
-    )
-    return conclude(smaller, unreachable=report.verdict == "unreachable")
 
 
 def _merged(shards: Sequence[Report]) -> Report:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from lockstep_checker.finding import Finding, Owner, RequestRecord, ResponseRecord
-from mcp_lockstep.report.assemble import CURRENT_REVISION
+from lockstep_checker.spec.facts import MODERN_VERSION
 from mcp_lockstep.report.model import Command, MatrixRow, Report
 
 OWNERS: dict[Owner, str] = {
@@ -13,7 +13,7 @@ OWNERS: dict[Owner, str] = {
     "application": "your code",
     "auth-server": "the auth server",
 }
-_LAST_MIGRATION_RULE = "MCP020"
+_MIGRATION_RULES = {f"MCP{number:03}" for number in range(1, 21)}
 _GOOD_AND_BAD: dict[Command, tuple[str, str]] = {
     "check": ("READY", "NOT READY"),
     "diff": ("NO ERRORS", "FAULTS FOUND"),
@@ -73,6 +73,14 @@ def verdict_line(report: Report) -> str:
     return f"{headline(report)}{' ' if detail.startswith('for ') else ': '}{detail}"
 
 
+def in_brief(report: Report) -> str:
+    """The verdict, and whatever else decides the exit code."""
+    stale = "; ".join(report.stale or ())
+    stale = stale and f"Fixed, so remove from the baseline: {stale}."
+    sentences = [f"{verdict_line(report)}.", nothing_new(report), stale, *(report.problems or ())]
+    return " ".join(filter(None, sentences))
+
+
 def setting(report: Report) -> str:
     """How the target was reached, and what it turned out to be."""
     return ", ".join(filter(None, [report.transport, _ERAS.get(report.era or "")]))
@@ -130,7 +138,7 @@ def advice(report: Report) -> list[tuple[str, str]]:
             (
                 OWNERS["sdk"],
                 f"{counted(upgradable, 'finding')}, one SDK upgrade{spared}. "
-                f"Move to a release that supports {CURRENT_REVISION}.",
+                f"Move to a release that supports {MODERN_VERSION}.",
             )
         )
     if others := owned["sdk"] - upgradable:
@@ -152,7 +160,7 @@ def _an_upgrade_fixes(report: Report, finding: Finding) -> bool:
     return (
         report.era == "legacy"
         and finding.remediation == "sdk"
-        and finding.rule_id <= _LAST_MIGRATION_RULE
+        and finding.rule_id in _MIGRATION_RULES
     )
 
 

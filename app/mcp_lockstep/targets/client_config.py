@@ -13,7 +13,7 @@ import msgspec
 from lockstep_checker.target import HttpTarget, StdioTarget, TargetError
 from mcp_lockstep.files import read_json, read_text
 from mcp_lockstep.targets.command import split_command
-from mcp_lockstep.targets.placeholders import SECRET_NAME, Secrets, shell_words
+from mcp_lockstep.targets.placeholders import SECRET_VARIABLE, Placeholders, shell_words
 from mcp_lockstep.targets.servers import http, stdio
 
 _VARIABLE = re.compile(r"\$\{(?:(env|input):(?!-))?([^{}:]+)(?::-([^{}]*))?\}")
@@ -64,17 +64,22 @@ def from_config(
             words = split_command(words[0], folder)
         own = _env_file(fill.workspace / fill(entry.env_file)) if entry.env_file else {}
         own |= fill.each({key: value for key, value in (entry.env or {}).items() if key not in env})
-        target = stdio(words, cwd=folder, env={**fill.secrets, **own, **env})
+        target = stdio(words, cwd=folder, env={**own, **env})
     elif url:
         given = {name.lower() for name in headers}
         kept = {k: v for k, v in (entry.headers or {}).items() if k.lower() not in given}
         target = http(fill(url), headers={**fill.each(kept), **headers})
     else:
         raise TargetError(f"{server} in {path} has neither a command nor a url")
-    secrets = Secrets()
+    placeholders = Placeholders()
     named = ["--config", str(path), "--server", server, *(["--cwd", cwd] if cwd else [])]
-    named += [*secrets.env_options(env), *secrets.header_options(headers.items())]
-    return replace(target, label=f"{server} in {path}", arguments=shell_words(*named))
+    named += [*placeholders.env_options(env), *placeholders.header_options(headers.items())]
+    return replace(
+        target,
+        label=f"{server} in {path}",
+        arguments=shell_words(*named),
+        secrets=(*target.secrets, *fill.secrets),
+    )
 
 
 def _entry(path: Path, name: str | None) -> tuple[str, _Entry]:
@@ -123,7 +128,7 @@ class _Variables:
     def __init__(self, path: Path, env: Mapping[str, str]) -> None:
         folder = path.absolute().parent
         self.workspace = folder.parent if folder.name in _CLIENT_FOLDERS else folder
-        self.secrets: dict[str, str] = {}
+        self.secrets: list[str] = [*env.values()]
         self._path = path
         self._known = {
             **os.environ,
@@ -151,6 +156,6 @@ class _Variables:
             return default
         if value is None:
             raise TargetError(f"{self._path} uses {found[0]}; set {name} in the environment")
-        if kind == "input" or SECRET_NAME.search(name):
-            self.secrets[name] = value
+        if kind == "input" or SECRET_VARIABLE.search(name):
+            self.secrets.append(value)
         return value

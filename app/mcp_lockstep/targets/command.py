@@ -71,3 +71,13 @@ def for_this_system(words: list[str]) -> list[str]:
     bare = re.sub(r"\.(cmd|bat|exe)$", "", words[0], flags=re.IGNORECASE)
     is_shim = bare != words[0] and not shutil.which(words[0]) and shutil.which(bare)
     return [bare, *words[1:]] if is_shim else words
+
+
+def why_unstarted(error: TargetError) -> str:
+    """A command that cannot start still gets a report, since a CI job may be waiting for one.
+
+    Any other mistake is raised again.
+    """
+    if not isinstance(error.__cause__, OSError):
+        raise error
+    return str(error)

@@ -3,11 +3,14 @@
 import socket
 import sys
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 from lockstep_checker.settings import Settings, Tokens
 from lockstep_checker.target import Headers, HttpTarget, StdioTarget, Target, TargetError
 from mcp_lockstep.targets.placeholders import shell_words
+
+if TYPE_CHECKING:
+    from lockstep_servers.config import Config
 
 Transport = Literal["stdio", "http"]
 
@@ -26,7 +29,7 @@ class HttpFixture(HttpTarget):
 def fixture(name: str, transport: Transport | None = None) -> StdioFixture | HttpFixture:
     """A fixture, such as "modern+ping-served", which runs for as long as it is being tried."""
     fitting = transports_of(name)
-    transport = transport or fitting[0]
+    transport = known_transport(transport or fitting[0])
     arguments = shell_words("--fixture", name, "--transport", transport)
     if transport == "stdio":
         return StdioFixture(
@@ -41,15 +44,26 @@ def fixture(name: str, transport: Transport | None = None) -> StdioFixture | Htt
     )
 
 
-def transports_of(name: str) -> list[Transport]:
-    """Where each of a fixture's faults and variants shows. Raises `TargetError` for a typo."""
+def known_transport(transport: Transport) -> Transport:
+    if transport not in get_args(Transport):
+        raise TargetError(f"the transport must be stdio or http, not {transport!r}")
+    return transport
+
+
+def load_fixture(name: str) -> "Config":
+    """Raises `TargetError` for a typo, or a file that cannot be used."""
     from lockstep_servers.config import FixtureError
     from lockstep_servers.fixtures import load
 
     try:
-        declared = load(name).declarations
+        return load(name)
     except FixtureError as error:
         raise TargetError(str(error)) from None
+
+
+def transports_of(name: str) -> list[Transport]:
+    """Where each of a fixture's faults and variants shows."""
+    declared = load_fixture(name).declarations
     every = get_args(Transport)
     return [each for each in every if all(each in one.transports for one in declared)] or [*every]
 
@@ -78,10 +92,9 @@ def free_port() -> int:
 def _credentials(name: str, url: str) -> tuple[Headers, Tokens]:
     """The Authorization header and the other test tokens of a `+auth` fixture at `url`."""
     from lockstep_servers.config import FixtureError
-    from lockstep_servers.fixtures import load
     from mcp_lockstep.targets.credentials import credentials_for
 
     try:
-        return credentials_for(load(name), url)
+        return credentials_for(load_fixture(name), url)
     except FixtureError as error:
         raise TargetError(f"{name}: {error}") from None

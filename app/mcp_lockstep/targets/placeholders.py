@@ -9,17 +9,18 @@ from collections.abc import Iterable, Mapping
 
 from lockstep_checker.wire.redaction import MASK, SHORTEST_SECRET
 
-SECRET_NAME = re.compile(r"token|secret|passw(?:or)?d|api[-_]?key|credential|bearer", re.IGNORECASE)
+_SECRET_WORD = r"token|secret|passw(?:or)?d|api[-_]?key|credentials?|bearer|[-_](?:key|pat)\b"
+SECRET_VARIABLE = re.compile(_SECRET_WORD, re.IGNORECASE)
 
 _GAP = re.compile("\0(\\w+)\0")
 _USER_INFO = re.compile(r"(?<=://)[^/?#\s]+(?=@)")
 _QUERY = re.compile(r"(://[^\s?#]*\?)([^\s#]*)")
 _QUERY_PAIR = re.compile(r"([^&=]*)=([^&]+)")
-_NAMES_A_SECRET = re.compile(rf"(?!--no-)[\w-]*(?:{SECRET_NAME.pattern}|[-_]key)", re.IGNORECASE)
+_NAMES_A_SECRET = re.compile(rf"(?!--no-)[\w-]*(?:{_SECRET_WORD})", re.IGNORECASE)
 _HEADER_FLAGS = ("--header", "-H")
 
 
-class Secrets(dict[str, str]):
+class Placeholders(dict[str, str]):
     """The values that were taken out, by the variable that stands for each."""
 
     def gap(self, name: str, value: str) -> str:

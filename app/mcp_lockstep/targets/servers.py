@@ -17,7 +17,7 @@ from lockstep_checker.target import (
 )
 from lockstep_checker.wire.address import Address
 from mcp_lockstep.targets.command import for_this_system, leading_assignments, split_command
-from mcp_lockstep.targets.placeholders import Secrets, masked, shell_words
+from mcp_lockstep.targets.placeholders import Placeholders, masked, shell_words
 
 Command = str | Sequence[str | os.PathLike[str]]
 GivenHeaders = Mapping[str, str] | Iterable[tuple[str, str]]
@@ -28,13 +28,17 @@ def stdio(
     *,
     cwd: str | os.PathLike[str] | None = None,
     env: Mapping[str, str] | None = None,
-    option: str = "--stdio",
 ) -> StdioTarget:
     """A server that this command starts, as one string or as its words.
 
-    `env` is added to our own environment, and its values are kept out of reports. `option` is
-    what leads the command in a reproduce command.
+    `env` is added to our own environment, and its values are kept out of reports.
     """
+    return _process("--stdio", command, cwd, env)
+
+
+def _process(
+    option: str, command: Command, cwd: str | os.PathLike[str] | None, env: Mapping[str, str] | None
+) -> StdioTarget:
     folder = None if cwd is None else str(Path(cwd).expanduser())
     if folder is not None and not Path(folder).is_dir():
         raise TargetError(f"the working folder {folder} does not exist")
@@ -45,15 +49,15 @@ def stdio(
         raise TargetError("the command is empty")
     if "\0" in "".join([*words, *env, *env.values()]) or any("=" in name for name in env):
         raise TargetError("the command or its environment holds what no process can be given")
-    secrets = Secrets()
-    named = secrets.env_options(env)
-    named += ["--cwd", secrets.in_text(folder)] if folder else []
-    hidden = [*map(secrets.in_argument, words, ["", *words])]
+    placeholders = Placeholders()
+    named = placeholders.env_options(env)
+    named += ["--cwd", placeholders.in_text(folder)] if folder else []
+    hidden = [*map(placeholders.in_argument, words, ["", *words])]
     return StdioTarget(
         tuple(for_this_system(words)),
         cwd=folder,
-        # As values of the environment, the secrets in the command are masked where they echo.
-        env={**secrets, **env},
+        env=env,
+        secrets=tuple(placeholders.values()),
         label=masked(shlex.join(hidden)),
         arguments=shell_words(option, shlex.join(hidden), *named),
     )
@@ -66,7 +70,6 @@ def http(
     start: Command | None = None,
     cwd: str | os.PathLike[str] | None = None,
     env: Mapping[str, str] | None = None,
-    option: str = "--http",
 ) -> HttpTarget:
     """A server at this URL. The values of `headers` are kept out of reports.
 
@@ -74,11 +77,11 @@ def http(
     """
     url = _whole_url(url)
     pairs = _checked(headers)
-    launcher = None if start is None else stdio(start, cwd=cwd, env=env, option="--start")
-    secrets = Secrets()
-    named = secrets.header_options(pairs)
-    hidden = secrets.in_url(url)
-    arguments = [shell_words(option, hidden, *named), *([launcher.arguments] if launcher else [])]
+    launcher = None if start is None else _process("--start", start, cwd, env)
+    placeholders = Placeholders()
+    named = placeholders.header_options(pairs)
+    hidden = placeholders.in_url(url)
+    arguments = [shell_words("--http", hidden, *named), *([launcher.arguments] if launcher else [])]
     # Servers that take turns on one port differ only in what starts them.
     label = masked(hidden) + (f" ({launcher.label})" if launcher else "")
     return HttpTarget(url, pairs, launcher, label=label, arguments=" ".join(arguments))

@@ -7,18 +7,14 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from click.testing import CliRunner
 
-from mcp_lockstep.cli import COMMANDS, main
-from tests.support import LOCKSTEP, json_report, lockstep, served
+from mcp_lockstep.cli import COMMANDS
+from tests.app.command import invoke
+from tests.support import LOCKSTEP, json_report, listening, lockstep, served
 
 BROKEN = "modern+ping-served"
 SERVE = [*LOCKSTEP, "serve", BROKEN, "--stdio"]
 SECRET = "s3cret-0123456789"
-
-
-def invoke(*arguments, **options):
-    return CliRunner().invoke(main, [*map(str, arguments)], prog_name="mcp-lockstep", **options)
 
 
 def reproduced(report, **variables):
@@ -80,6 +76,9 @@ def test_the_shell_completes(typed, offered):
         ("--stdio a --cwd nowhere", "nowhere does not exist"),
         ("--stdio a --tool-args add=[]", "JSON object"),
         ("--stdio a --only MCP0006", "did you mean"),
+        ("--stdio node server.js", "Quote a value"),
+        ("--stdio a --timeout 2.5", "whole number of milliseconds"),
+        ("--stdio a --rate nan", "above 0"),
         ("--stdio a --emit pdf:x", "FORMAT:FILE"),
         ("--stdio a --output nowhere/x.json", "folder nowhere does not exist"),
         ("--stdio a --output .", "cannot write"),
@@ -96,6 +95,26 @@ def test_wrong_usage_is_told_before_the_run(arguments, message, tmp_path, monkey
     assert message in done.stderr
     assert "Traceback" not in done.stderr
     assert not any(tmp_path.iterdir())
+
+
+def test_an_unquoted_header_is_not_repeated():
+    done = invoke("check", "--http", "1", "--header", "Authorization:", "Bearer", SECRET)
+    assert (done.exit_code, SECRET in done.output) == (2, False)
+
+
+def test_a_secret_in_the_path_of_a_configured_url_is_masked(tmp_path, monkeypatch):
+    monkeypatch.setenv("DOCS_KEY", BROKEN)
+    with listening(*LOCKSTEP, "serve", "--all", "--http") as url:
+        entry = {"url": url.replace("/mcp", "/${DOCS_KEY}/mcp")}
+        (tmp_path / "mcp.json").write_text(json.dumps({"servers": {"docs": entry}}))
+        done = invoke("check", "--config", tmp_path / "mcp.json", "--only=MCP006", "--verbose")
+    assert "/<masked>/mcp" in done.stdout
+    assert BROKEN not in done.stdout
+
+
+def test_a_fault_that_cannot_show_on_the_transport_is_pointed_out():
+    done = invoke("check", "--fixture=modern+get-status-404", "--transport=stdio", "--list-rules")
+    assert "shows only over http" in done.stderr
 
 
 def test_the_list_of_rules_names_the_faults_that_prove_them():

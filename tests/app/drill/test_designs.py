@@ -79,6 +79,12 @@ def test_a_replica_that_cannot_start_is_reported_with_its_stderr(tmp_path):
     assert "is cursed" in report["stderr"]
 
 
+def test_a_command_that_does_not_exist_still_gets_a_report(tmp_path):
+    code, report = json_report("drill", own_file(tmp_path, "atlas"), "--start", "no-such {port}")
+    assert (code, report["verdict"]) == (2, "unreachable")
+    assert "cannot start no-such" in report["problems"][0]
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_nothing_behind(tmp_path, number):
     script = 'echo {port} > port{replica}; exec "$@" --http {port}'

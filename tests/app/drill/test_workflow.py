@@ -8,10 +8,12 @@ import pytest
 
 from lockstep_checker.settings import Settings
 from mcp_lockstep import FileError, TargetError
-from mcp_lockstep.drilling.casting import set_stage
-from mcp_lockstep.drilling.handles import Handle, Secrets, are_counted, at
+from mcp_lockstep.drilling.handles import Handle, Secrets, are_counted
+from mcp_lockstep.drilling.paths import at
+from mcp_lockstep.drilling.staging import set_stage
 from mcp_lockstep.drilling.subject import choose
-from mcp_lockstep.drilling.workflow import filled, read_workflow
+from mcp_lockstep.drilling.templates import filled
+from mcp_lockstep.drilling.workflow import read_workflow
 from tests.support import ROOT
 
 SMALLEST = """

@@ -56,6 +56,10 @@ def test_an_upgrade_is_promised_only_to_a_legacy_server():
     assert "Report them to the SDK" in current
 
 
+def test_an_upgrade_is_not_promised_to_fix_ones_own_rule():
+    assert "upgrade" not in render(report("check", finding("ACME001"), era="legacy"))
+
+
 def test_no_change_is_not_promised_when_the_application_has_a_finding():
     own = finding("MCP013", remediation="application")
     assert "no change" not in render(report("check", finding(), own, era="legacy"))

@@ -1,7 +1,6 @@
 import json
 import re
 from html.parser import HTMLParser
-from typing import get_args
 from xml.etree import ElementTree
 
 import jsonschema_rs
@@ -10,7 +9,7 @@ from hypothesis import given, settings, strategies
 from markdown_it import MarkdownIt
 
 from mcp_lockstep import Style, read_reports, render
-from mcp_lockstep.report import Format
+from mcp_lockstep.report import FORMATS
 from mcp_lockstep.report.as_json import schema
 from mcp_lockstep.report.as_markdown import table
 from tests.app import samples
@@ -68,7 +67,7 @@ def test_json_keeps_a_servers_text_exactly(text, tmp_path):
 
 
 @pytest.mark.parametrize("text", UNRULY[:3])
-@pytest.mark.parametrize("format", get_args(Format))
+@pytest.mark.parametrize("format", FORMATS)
 def test_no_format_acts_on_a_terminal_or_a_ci_runner(format, text):
     document = render(unruly(text), format, Style(verbose=True))
     assert document.replace("\n", "").isprintable()
@@ -85,6 +84,14 @@ def test_a_servers_text_makes_no_markup(text):
     assert page.count("</details>") == page.count("<details>")
     suites = ElementTree.fromstring(render(unruly(text), "junit"))
     assert len(suites) == len(plain)
+
+
+@pytest.mark.parametrize("format", ["text", "markdown", "html"])
+def test_people_are_told_what_to_set_and_why_the_build_passes(format):
+    excused = samples.finding(reproduce='check -H "A: ${MCP_A}"', baselined="")
+    document = render(samples.report("check", excused), format)
+    assert "Before you reproduce a finding, set MCP" in document
+    assert "No error is new" in document
 
 
 def test_text_fits_80_columns_but_for_what_is_copied():

@@ -1,10 +1,7 @@
-import re
-
 import pytest
 
-from mcp_lockstep import FileError, merge, read_reports, render
-from tests.app.samples import cause, check_report, diff_report, exchange, report
-from tests.support import json_report, lockstep
+from mcp_lockstep import FileError, merge, read_reports
+from tests.app.samples import cause, diff_report, exchange, report
 
 
 def test_shards_become_one_report_without_duplicates():
@@ -53,19 +50,3 @@ def test_a_file_that_is_no_report_is_named(content, message, tmp_path):
     (tmp_path / "odd.json").write_text(content)
     with pytest.raises(FileError, match=rf"odd\.json.*{message}"):
         read_reports(tmp_path / "odd.json")
-
-
-def test_the_command_merges_a_folder_and_gates_on_the_result(tmp_path):
-    for name in ("a", "b"):
-        (tmp_path / f"{name}.json").write_text(render(diff_report(cause(name)), "json"))
-    code, merged = json_report("report", tmp_path, tmp_path / "a.json")
-    assert (code, merged["cases"], len(merged["findings"])) == (1, 200, 2)
-
-
-def test_the_command_compares_several_targets(tmp_path):
-    (tmp_path / "a.json").write_text(render(check_report(), "json"))
-    (tmp_path / "b.json").write_text(render(report(target="other"), "json"))
-    done = lockstep("report", tmp_path, "--format", "markdown", "--fail-on", "never")
-    assert done.returncode == 0
-    assert "| Verdict | NOT READY | READY |" in done.stdout
-    assert re.search(r"\| MCP006 \S+ \| error \| - \|", done.stdout)

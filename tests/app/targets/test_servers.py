@@ -122,7 +122,8 @@ def test_the_words_of_a_stdio_target_have_placeholders_and_fill_again(tmp_path):
     ]
     target = stdio(words, cwd=tmp_path, env={"ROOT": str(tmp_path)})
     assert "s3cret" not in target.label + target.arguments
-    assert SECRET in target.env.values()
+    assert SECRET in target.secrets
+    assert target.env == {"ROOT": str(tmp_path)}
     option, command, *rest = as_the_shell_reads(
         target, MCP_API_KEY=SECRET, MCP_USER_INFO=f"u:{SECRET}", ROOT=str(tmp_path)
     )

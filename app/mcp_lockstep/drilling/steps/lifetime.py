@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from mcp_lockstep.drilling.answer import NoVerdict
-from mcp_lockstep.drilling.fleet import Replica, each
+from mcp_lockstep.drilling.fleet import Replica, on_each
 from mcp_lockstep.drilling.handles import Handle
 from mcp_lockstep.drilling.stage import Request, Stage
 from mcp_lockstep.drilling.step import Verdict, failed, passed, reach, skipped
@@ -49,7 +49,7 @@ async def expired(stage: Stage) -> Verdict:
     for _ in range(_TRIES):  # On a busy machine a handle may expire before its first use.
         began = time.monotonic()
         handle = await stage.open(stage.replicas[0], Request(brief))
-        answers = await each(stage.replicas, partial(stage.use, handle=handle))
+        answers = await on_each(stage.replicas, partial(stage.use, handle=handle))
         homes = [home for home, a in zip(stage.replicas, answers, strict=True) if a.is_served]
         if len(homes) == len(answers) or time.monotonic() - began < expiry.after_seconds:
             break

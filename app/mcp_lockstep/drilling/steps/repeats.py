@@ -4,8 +4,8 @@ import json
 from functools import partial
 
 from mcp_lockstep.drilling.answer import Answer, NoVerdict
-from mcp_lockstep.drilling.fleet import Replica, each
-from mcp_lockstep.drilling.handles import at
+from mcp_lockstep.drilling.fleet import Replica, on_each
+from mcp_lockstep.drilling.paths import at
 from mcp_lockstep.drilling.stage import Request, Stage
 from mcp_lockstep.drilling.step import Verdict, failed, passed, reach, skipped
 from mcp_lockstep.drilling.workflow import ToolCall
@@ -36,7 +36,7 @@ async def duplicate(stage: Stage) -> Verdict:
             return verdict
         for _ in range(_RACES):
             request = await _ready(stage, call)
-            effects = await each(copies, partial(_effect, stage, request))
+            effects = await on_each(copies, partial(_effect, stage, request))
             if verdict := _judge(call, effects, "at once"):
                 return verdict
     tools = " and ".join(call.tool for call in calls)

@@ -10,10 +10,10 @@ from urllib.parse import quote
 
 from lockstep_checker.wire.redaction import SHORTEST_SECRET
 from mcp_lockstep.drilling.answer import NoVerdict
-from mcp_lockstep.drilling.fleet import MOST_SEARCHED, Replica, each
+from mcp_lockstep.drilling.fleet import MOST_SEARCHED, Replica, on_each
 from mcp_lockstep.drilling.stage import Request, Stage
 from mcp_lockstep.drilling.step import Verdict, failed, passed, skipped
-from mcp_lockstep.drilling.workflow import filled
+from mcp_lockstep.drilling.templates import filled
 from mcp_lockstep.report.wording import counted
 
 # Other headers, such as a tenant's name, may well be logged.
@@ -39,7 +39,7 @@ async def trace_redacted(stage: Stage) -> Verdict:
         return skipped("The replicas' output is out of reach; name their logs in [trace].")
     await _live_a_life(stage)
     if first.is_ours:
-        await each(stage.replicas, Replica.stop)  # So that all that they buffer is written.
+        await on_each(stage.replicas, Replica.stop)  # So that all that they buffer is written.
     deadline = time.monotonic() + (0 if first.is_ours else first.link.settings.timeout)
     while (
         untraced := _untraced(stage, sources := _sources(stage))

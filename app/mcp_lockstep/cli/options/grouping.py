@@ -3,7 +3,6 @@
 import functools
 import inspect
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
@@ -12,8 +11,6 @@ from mcp_lockstep.cli import SectionOption
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 Member = Callable[..., Decorator]
-
-FILE = click.Path(path_type=Path, readable=False)
 
 
 def option(*declarations: str, **attributes: Any) -> Member:
@@ -37,11 +34,3 @@ def option_group(
         return gather
 
     return decorate
-
-
-def claim(path: Path, flag: str) -> None:
-    """Refuse one file named for two purposes, since one would overwrite the other."""
-    claimed: dict[Path, str] = click.get_current_context().meta.setdefault(__name__, {})
-    if path.resolve() in claimed and not path.is_char_device():
-        raise click.UsageError(f"{claimed[path.resolve()]} and {flag} both name {path}")
-    claimed[path.resolve()] = flag

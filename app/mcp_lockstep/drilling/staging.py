@@ -17,7 +17,8 @@ from mcp_lockstep.drilling.fleet import Caller, Launch, Replica
 from mcp_lockstep.drilling.handles import Secrets
 from mcp_lockstep.drilling.stage import Stage
 from mcp_lockstep.drilling.subject import Subject
-from mcp_lockstep.drilling.workflow import Tenant, filled, placeholders_in
+from mcp_lockstep.drilling.templates import filled, placeholders_in
+from mcp_lockstep.drilling.workflow import Tenant
 from mcp_lockstep.targets.servers import http, stdio
 
 
@@ -63,8 +64,7 @@ def _launches(subject: Subject, hidden: Secrets, scratch: Path) -> list[Launch]:
     if "port" not in placeholders_in([template.command, [*template.env.values()]]):
         raise TargetError("the start command, or its env, must hold {port}")
     key = secrets.token_hex(32)
-    hidden.redactor.add(key)
-    for value in template.env.values():
+    for value in (key, *template.secrets):
         hidden.redactor.add(value)
 
     def command(number: int, port: int) -> StdioTarget:
