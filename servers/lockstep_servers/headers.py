@@ -8,13 +8,7 @@ from lockstep_servers.call import Call
 from lockstep_servers.catalogue import Tool
 from lockstep_servers.codec import encode, exact
 from lockstep_servers.config import Config
-from lockstep_servers.protocol import (
-    HEADER_MISMATCH,
-    INVALID_REQUEST,
-    NAMED_BY,
-    VERSION,
-    RpcError,
-)
+from lockstep_servers.protocol import HEADER_MISMATCH, INVALID_REQUEST, NAMED_BY, VERSION, RpcError
 
 _LOOPBACK = r"(?i)https?://(localhost|127\.0\.0\.1|\[::1\])(:[0-9]{1,5})?"
 _NUMBER = r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?"

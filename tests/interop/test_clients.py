@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from lockstep_servers.fixtures import load
-from lockstep_servers.variants.steady import DECLARATIONS as VARIANTS
+from tests.servers.harness import VARIANTS
 from tests.support import LOCKSTEP, ZOO, served
 
 MODERN, LEGACY = "2026-07-28", "2025-11-25"

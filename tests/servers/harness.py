@@ -11,11 +11,15 @@ from lockstep_servers.asgi import PRINCIPAL, asgi_app
 from lockstep_servers.fixtures import load
 from lockstep_servers.protocol import CAPABILITIES, NAMED_BY, TASKS, VERSION
 from lockstep_servers.stdio import StdioConnection
+from lockstep_servers.variants import features, lists, refusals, spelling, timing
 from tests.support import PUBLISHED
 
 MODERN, LEGACY = "2026-07-28", "2025-11-25"
 EVERYTHING = {"elicitation": {"form": {}, "url": {}}, "sampling": {"tools": {}}, "roots": {}}
 WITH_TASKS = {**EVERYTHING, "extensions": {TASKS: {}}}
+VARIANTS = [
+    each for module in (features, refusals, spelling, lists, timing) for each in module.DECLARATIONS
+]
 
 _RESULTS = {
     "server/discover": "DiscoverResult",

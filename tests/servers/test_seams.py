@@ -12,11 +12,11 @@ from lockstep_servers.core import Server
 from lockstep_servers.declaration import fault
 from lockstep_servers.fixtures import declarations, extend, load
 from lockstep_servers.stdio import StdioConnection
-from lockstep_servers.variants.steady import DECLARATIONS as VARIANTS
 from lockstep_servers.wire import Close, Delay, Exit, Raw
 from tests.servers.harness import (
     LEGACY,
     MODERN,
+    VARIANTS,
     Http,
     Pipe,
     legacy_request,

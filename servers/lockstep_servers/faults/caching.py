@@ -1,10 +1,10 @@
-"""Cursors and cache hints."""
+"""Cache hints that are missing or wrong."""
 
 from lockstep_servers.call import Call
+from lockstep_servers.codec import Json
 from lockstep_servers.declaration import Seam, fault
-from lockstep_servers.methods.pagination import cursor_for
-from lockstep_servers.protocol import INTERNAL_ERROR, INVALID_PARAMS, LISTS, RpcError
-from lockstep_servers.seams import configure, on_refusal, on_result, refuse, refuse_with
+from lockstep_servers.protocol import LISTS
+from lockstep_servers.seams import configure, on_result
 
 _PAGED = configure(page_size=20)
 
@@ -17,49 +17,12 @@ def _without_hints(method: str) -> Seam:
     return on_result(lambda call, result: result.pop("ttlMs", None), method)
 
 
-def _start_again(call: Call, error: RpcError) -> None:
-    del call.params["cursor"]
+def _drop_hints_of_templates(call: Call, result: Json) -> None:
+    if call.params["uri"] not in call.server.catalogue.resource_at:
+        result.pop("ttlMs", None)
 
 
 DECLARATIONS = (
-    fault(
-        "cursor-in-a-circle",
-        "Ends the list of prompts with the cursor of its second page.",
-        configure(page_size=2),
-        on_result(
-            lambda call, result: result.setdefault("nextCursor", cursor_for(call.method, 2)),
-            "prompts/list",
-        ),
-        breaks="pagination.stable-cursors",
-        trips="MCP280",
-    ),
-    fault(
-        "own-cursor-refused",
-        "Refuses the cursors that it gives out for prompts.",
-        configure(page_size=2),
-        refuse(
-            lambda call: call.method == "prompts/list" and "cursor" in call.params,
-            INVALID_PARAMS,
-            "The cursor has expired",
-        ),
-        breaks="pagination.stable-cursors",
-        trips="MCP280",
-    ),
-    fault(
-        "bad-cursor-starts-again",
-        "Answers a cursor that it does not know with the first page.",
-        _PAGED,
-        on_refusal("cursor", _start_again),
-        breaks="pagination.invalid-cursor",
-        trips="MCP281",
-    ),
-    fault(
-        "bad-cursor-internal-error",
-        "Answers a cursor that it does not know with -32603.",
-        refuse_with("cursor", INTERNAL_ERROR),
-        breaks="pagination.invalid-cursor",
-        trips="MCP281",
-    ),
     fault(
         "no-discover-cache-hints",
         "Leaves ttlMs out of server/discover.",
@@ -106,5 +69,12 @@ DECLARATIONS = (
         ),
         breaks="cache.scope-across-pages",
         trips="MCP287",
+    ),
+    fault(
+        "template-reads-without-hints",
+        "Leaves ttlMs out of reads that go through a template.",
+        on_result(_drop_hints_of_templates, "resources/read"),
+        breaks="cache.hints-on-read",
+        trips="MCP286",
     ),
 )

@@ -6,12 +6,7 @@ from lockstep_servers.call import Call
 from lockstep_servers.codec import Json
 from lockstep_servers.declaration import Declaration, Seam, fault
 from lockstep_servers.protocol import INVALID_PARAMS, LISTS
-from lockstep_servers.seams import (
-    change_capabilities,
-    drop_method,
-    on_result,
-    refuse_with,
-)
+from lockstep_servers.seams import change_capabilities, drop_method, on_result, refuse_with
 
 
 def _declared(edit: Callable[[Json], object]) -> Seam:

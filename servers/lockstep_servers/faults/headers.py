@@ -4,7 +4,7 @@ import base64
 import re
 
 from lockstep_servers.call import Call
-from lockstep_servers.declaration import Seam
+from lockstep_servers.declaration import Seam, fault
 from lockstep_servers.faults.http import http_fault
 from lockstep_servers.headers import decoded, mismatch
 from lockstep_servers.protocol import INVALID_REQUEST, NAMED_BY
@@ -45,6 +45,17 @@ def _mismatch_if_written(pattern: bytes) -> Seam:
 def _refuse_template_lists(call: Call) -> None:
     if call.http:
         raise mismatch("mcp-method", "differs from the body")
+
+
+def _is_real_tool(call: Call) -> bool:
+    name = str(call.params.get("name"))
+    return call.method == "tools/call" and name in call.server.catalogue.tool_named
+
+
+def _skip_name_if_cut(call: Call, headers: dict[str, str]) -> None:
+    if headers.get("mcp-method") == "prompts/get" and (sent := headers.get("mcp-name")):
+        names = (name for name in call.server.catalogue.prompt_named if name[:-1] == sent)
+        headers["mcp-name"] = next(names, sent)
 
 
 DECLARATIONS = (
@@ -162,5 +173,27 @@ DECLARATIONS = (
         add_gate(_refuse_template_lists, "resources/templates/list"),
         breaks="header.accepted",
         trips="MCP191",
+    ),
+    http_fault(
+        "name-header-unchecked-for-real-tools",
+        "Compares Mcp-Name with the body only when no tool has that name.",
+        drop_gate("name-header-match", when=_is_real_tool),
+        breaks="header.name-mismatch",
+        trips="MCP186",
+    ),
+    http_fault(
+        "name-header-optional-for-real-tools",
+        "Runs a tool that is called with no Mcp-Name.",
+        drop_gate("name-header-present", when=_is_real_tool),
+        breaks="header.name-required",
+        trips="MCP185",
+    ),
+    fault(
+        "name-header-one-short",
+        "Accepts an Mcp-Name that lacks the last character of a prompt's name.",
+        on_headers(_skip_name_if_cut),
+        breaks="header.name-mismatch",
+        trips="MCP186",
+        transports="http",
     ),
 )

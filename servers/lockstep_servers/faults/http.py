@@ -3,6 +3,7 @@
 from functools import partial
 
 from lockstep_servers.call import Call
+from lockstep_servers.codec import Json
 from lockstep_servers.declaration import fault
 from lockstep_servers.protocol import INVALID_REQUEST, METHOD_NOT_FOUND
 from lockstep_servers.seams import (
@@ -14,6 +15,7 @@ from lockstep_servers.seams import (
     on_response,
     refuse,
     refuse_with,
+    send_also,
 )
 from lockstep_servers.wire import Delay, Event, Head
 
@@ -37,6 +39,10 @@ def _then_wait(call: Call, data: bytes) -> list[Event]:
 def _redirect(call: Call) -> None:
     call.reply_headers["location"] = "/mcp/completions"
     call.end(307)
+
+
+def _replay(call: Call) -> Json | None:
+    return {"jsonrpc": "2.0", "id": 1, "result": {}} if "last-event-id" in call.headers else None
 
 
 DECLARATIONS = (
@@ -149,5 +155,29 @@ DECLARATIONS = (
         add_gate(_redirect, "completion/complete"),
         breaks="http.single-endpoint",
         trips="MCP173",
+    ),
+    fault(
+        "notifications-skip-origin",
+        "Accepts a notification from any Origin.",
+        drop_gate("origin", when=lambda call: b'"id"' not in call.raw),
+        breaks="http.origin-403",
+        trips="MCP160",
+        transports="http",
+    ),
+    fault(
+        "calls-skip-origin",
+        "Lets a tool call through from any Origin.",
+        drop_gate("origin", when=lambda call: call.headers.get("mcp-method") == "tools/call"),
+        breaks="http.origin-403",
+        trips="MCP160",
+        transports="http",
+    ),
+    fault(
+        "old-response-replayed",
+        "Adds the response to an earlier request when it sees Last-Event-ID.",
+        send_also(_replay, after=True),
+        breaks="http.last-event-id-ignored",
+        trips="MCP172",
+        transports="http",
     ),
 )

@@ -1,9 +1,9 @@
-"""Asking the client in the wrong way: input_required, capabilities, elicitation and sampling."""
+"""Asking the client in the wrong way, or for what it did not declare."""
 
 from collections.abc import Callable, Iterable
 
 from lockstep_servers.call import Call
-from lockstep_servers.catalogue import text, tool
+from lockstep_servers.catalogue import tool
 from lockstep_servers.codec import Json, encode
 from lockstep_servers.declaration import Seam, fault
 from lockstep_servers.inputs import roots
@@ -17,7 +17,6 @@ from lockstep_servers.seams import (
     on_wire,
     send_also,
 )
-from lockstep_servers.showcase.content import STRING
 from lockstep_servers.wire import Event
 
 _CALL = "tools/call"
@@ -27,7 +26,7 @@ def _on_interim(edit: Callable[[Json], object], *methods: str) -> Seam:
     return on_result(lambda call, r: r["resultType"] == "input_required" and edit(r), *methods)
 
 
-def _on_asking(member: str, edit: Callable[[Json], object]) -> Seam:
+def on_asking(member: str, edit: Callable[[Json], object]) -> Seam:
     """Edit the params of each input request that has this member."""
 
     def edit_each(call: Call, result: Json) -> None:
@@ -45,7 +44,7 @@ def _assuming(widen: Callable[[Json], Json], *methods: str) -> Seam:
     return before_gate("retry-shape", assume, *methods)
 
 
-def _widened(family: str, **features: Json) -> Seam:
+def widened(family: str, **features: Json) -> Seam:
     return _assuming(lambda has: {family: features} if family in has else {}, _CALL)
 
 
@@ -68,10 +67,6 @@ def _as_internal_error(call: Call, error: Json) -> None:
 def _list_capabilities(call: Call, error: Json) -> None:
     if TASKS not in str(error):
         error["data"]["requiredCapabilities"] = list(error["data"]["requiredCapabilities"])
-
-
-def _last_message(edit: Callable[[Json], object]) -> Seam:
-    return _on_asking("tools", lambda params: edit(params["messages"][-1]))
 
 
 DECLARATIONS = (
@@ -162,94 +157,5 @@ DECLARATIONS = (
         offer(tool("render", "Uses an extension.", {"resultType": "com.example/x", "scene": {}})),
         breaks="caps.extension-fallback",
         trips="MCP377",
-    ),
-    fault(
-        "elicits-in-any-mode",
-        "Takes any elicitation capability to cover both modes.",
-        _widened("elicitation", form={}, url={}),
-        breaks="elicit.mode-declared",
-        trips="MCP400",
-    ),
-    fault(
-        "form-without-message",
-        "Leaves `message` out of its forms.",
-        _on_asking("requestedSchema", lambda params: params.pop("message")),
-        breaks="elicit.form-shape",
-        trips="MCP401",
-    ),
-    fault(
-        "form-with-nested-object",
-        "Puts an object among a form's fields.",
-        _on_asking(
-            "requestedSchema",
-            lambda params: params["requestedSchema"]["properties"].update(
-                address={"type": "object", "properties": {"city": STRING}}
-            ),
-        ),
-        breaks="elicit.flat-schema",
-        trips="MCP402",
-    ),
-    fault(
-        "form-with-link",
-        "Asks in a form for a link to be followed.",
-        _on_asking("requestedSchema", lambda p: p.update(message="Visit https://example.com/a.")),
-        breaks="elicit.form-no-links",
-        trips="MCP403",
-    ),
-    fault(
-        "elicits-relative-url",
-        "Sends the user to a URL with no scheme or host.",
-        _on_asking("url", lambda params: params.update(url="/terms")),
-        breaks="elicit.url-shape",
-        trips="MCP404",
-    ),
-    fault(
-        "elicits-plain-http-url",
-        "Sends the user to a public page over plain HTTP.",
-        _on_asking("url", lambda params: params.update(url="http://example.com/terms")),
-        breaks="elicit.url-https",
-        trips="MCP405",
-    ),
-    fault(
-        "sampling-without-max-tokens",
-        "Leaves `maxTokens` out of sampling requests.",
-        _on_asking("messages", lambda params: params.pop("maxTokens")),
-        breaks="sampling.request-shape",
-        trips="MCP410",
-    ),
-    fault(
-        "sampling-with-system-role",
-        "Sends a sampling message with the role `system`.",
-        _on_asking("messages", lambda params: params["messages"][0].update(role="system")),
-        breaks="sampling.request-shape",
-        trips="MCP410",
-    ),
-    fault(
-        "sampling-tools-for-any-client",
-        "Offers the model tools, though the client did not declare sampling.tools.",
-        _widened("sampling", tools={}),
-        breaks="sampling.tools-declared",
-        trips="MCP411",
-    ),
-    fault(
-        "sampling-with-all-context",
-        "Sets includeContext to allServers.",
-        _on_asking("messages", lambda params: params.update(includeContext="allServers")),
-        breaks="sampling.include-context",
-        trips="MCP412",
-    ),
-    fault(
-        "tool-result-beside-text",
-        "Puts text in the sampling message that holds a tool result.",
-        _last_message(lambda message: message["content"].append(text("Here it is."))),
-        breaks="sampling.tool-results-alone",
-        trips="MCP413",
-    ),
-    fault(
-        "tool-result-for-another-use",
-        "Answers a tool use with a result that has another id.",
-        _last_message(lambda message: message["content"][0].update(toolUseId="use-2")),
-        breaks="sampling.tool-use-answered",
-        trips="MCP414",
     ),
 )

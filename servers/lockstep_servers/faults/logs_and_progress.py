@@ -7,14 +7,7 @@ from lockstep_servers.codec import Json
 from lockstep_servers.declaration import Seam, fault
 from lockstep_servers.methods.subscriptions import deliver
 from lockstep_servers.protocol import LOG_LEVEL, SUBSCRIPTION_ID, notification
-from lockstep_servers.seams import (
-    before_gate,
-    on_notification,
-    on_result,
-    on_wire,
-    react,
-    send_also,
-)
+from lockstep_servers.seams import before_gate, on_notification, on_result, on_wire, send_also
 from lockstep_servers.wire import Event
 
 _CALL = "tools/call"
@@ -42,7 +35,7 @@ def _last_progress(call: Call) -> Json | None:
     return notification(_PROGRESS, {"progressToken": call.meta["progressToken"], "progress": 101})
 
 
-def _diverted(method: str, when: Callable[[Call], object] = lambda call: True) -> Seam:
+def diverted(method: str, when: Callable[[Call], object] = lambda call: True) -> Seam:
     """A tool's notifications go to every subscription instead."""
 
     def divert(call: Call, message: Json, data: bytes) -> Iterable[Event]:
@@ -64,19 +57,6 @@ def _hoard_progress(call: Call, params: Json) -> None:
 def _hoarded_progress(call: Call) -> Json | None:
     params = call.server.state.pop("progress", None)
     return params and notification(_PROGRESS, params)
-
-
-def _carry_on(call: Call) -> None:
-    if call.method == _CALL:
-        call.state["orphaned"] = True
-    else:
-        call.cancel()
-
-
-def _cancel_only_subscriptions(call: Call) -> None:
-    for listener in list(call.server.listeners):
-        if not call.http and listener.id == call.params.get("requestId"):
-            listener.cancel()
 
 
 DECLARATIONS = (
@@ -121,7 +101,7 @@ DECLARATIONS = (
     fault(
         "logs-to-subscriptions",
         "Sends a tool's log messages on every subscription.",
-        _diverted(_LOG),
+        diverted(_LOG),
         breaks="logging.request-scoped",
         trips="MCP333",
     ),
@@ -200,7 +180,7 @@ DECLARATIONS = (
     fault(
         "progress-to-subscriptions",
         "Sends a tool's progress on every subscription.",
-        _diverted(_PROGRESS),
+        diverted(_PROGRESS),
         breaks="subscribe.filter",
         trips="MCP360",
     ),
@@ -210,22 +190,5 @@ DECLARATIONS = (
         on_notification(lambda call, p: p.update(_meta={SUBSCRIPTION_ID: call.id}), _PROGRESS),
         breaks="subscribe.id-only-on-listen",
         trips="MCP362",
-    ),
-    fault(
-        "cancellation-ignored-by-tools",
-        "Lets a cancelled tool run on, and report its progress.",
-        react("notifications/cancelled", _cancel_only_subscriptions),
-        breaks="cancel.stops-work",
-        trips="MCP350",
-        transports="stdio",
-    ),
-    fault(
-        "call-outlives-its-stream",
-        "Lets a tool run on after a disconnect, and moves its progress to the subscriptions.",
-        react("disconnect", _carry_on),
-        _diverted(_PROGRESS, when=lambda call: call.state.get("orphaned")),
-        breaks="cancel.http-disconnect cancel.stops-work",
-        trips="MCP351",
-        transports="http",
     ),
 )

@@ -2,7 +2,7 @@
 
 from lockstep_servers.call import Call
 from lockstep_servers.codec import Json
-from lockstep_servers.declaration import fault
+from lockstep_servers.declaration import Seam, fault
 from lockstep_servers.protocol import (
     INTERNAL_ERROR,
     INVALID_PARAMS,
@@ -15,6 +15,7 @@ from lockstep_servers.protocol import (
 )
 from lockstep_servers.seams import (
     add_gate,
+    before_gate,
     drop_gate,
     on_message,
     on_refusal,
@@ -56,6 +57,14 @@ def _lower_method(call: Call, message: Json) -> None:
 
 def _as_internal_error(call: Call, error: RpcError) -> None:
     raise RpcError(INTERNAL_ERROR, "Internal error") if call.method in LISTS else error
+
+
+def _answer_anyway(method: str) -> Seam:
+    def answer(call: Call) -> None:
+        if call.message.get("method") == method:
+            call.send({"jsonrpc": "2.0", "id": None, "result": {}})
+
+    return before_gate("era", answer)
 
 
 DECLARATIONS = (
@@ -149,5 +158,23 @@ DECLARATIONS = (
         ),
         breaks="meta.envelope-accepted",
         trips="MCP108",
+    ),
+    fault(
+        "initialized-answered",
+        "Answers notifications/initialized with a result.",
+        _answer_anyway("notifications/initialized"),
+        base="legacy",
+        breaks="rpc.no-reply-to-notification",
+        trips="MCP106",
+        transports="stdio",
+    ),
+    fault(
+        "cancellations-answered",
+        "Answers notifications/cancelled with a result.",
+        _answer_anyway("notifications/cancelled"),
+        needs="no-tools",
+        breaks="rpc.no-reply-to-notification cancel.invalid-ignored",
+        trips="MCP106 MCP154",
+        transports="stdio",
     ),
 )

@@ -11,9 +11,8 @@ from lockstep_servers.protocol import (
     LOG_LEVEL,
     SERVER_INFO,
     VERSION,
-    RpcError,
 )
-from lockstep_servers.seams import add_gate, drop_gate, on_result, refuse, refuse_with
+from lockstep_servers.seams import drop_gate, on_result, refuse, refuse_with
 
 _KNOWN_KEYS = {VERSION, CAPABILITIES, CLIENT_INFO, LOG_LEVEL, "progressToken"}
 _KNOWN_CAPABILITIES = {"elicitation", "sampling", "roots", "extensions", "experimental", "tasks"}
@@ -33,9 +32,14 @@ def _hide_a_tool(call: Call, result: Json) -> None:
         del result["tools"][-1:]
 
 
-def _refuse_ping(call: Call) -> None:
-    if call.method == "ping":
-        raise RpcError(INVALID_REQUEST, "ping has been removed", status=400)
+def _spoil_block_keys(call: Call, result: Json) -> None:
+    for message in result.get("messages", ()):
+        message["content"]["_meta"] = {"com.example/ends-": True}
+
+
+def _hide_from_the_nameless(call: Call, result: Json) -> None:
+    if CLIENT_INFO not in call.meta:
+        del result["prompts"][:1]
 
 
 DECLARATIONS = (
@@ -122,10 +126,17 @@ DECLARATIONS = (
         trips="MCP147",
     ),
     fault(
-        "removed-method-invalid-request",
-        "Answers ping with -32600.",
-        add_gate(_refuse_ping, before="method-known"),
-        breaks="removed.ping",
-        trips="MCP022",
+        "prompt-hidden-from-the-nameless",
+        "Lists one prompt fewer to a client that sends no clientInfo.",
+        on_result(_hide_from_the_nameless, "prompts/list"),
+        breaks="meta.client-info-inert",
+        trips="MCP148",
+    ),
+    fault(
+        "bad-meta-key-in-prompt",
+        "Puts a malformed `_meta` key on the content of prompt messages.",
+        on_result(_spoil_block_keys, "prompts/get"),
+        breaks="meta.key-format",
+        trips="MCP145",
     ),
 )

@@ -1,4 +1,4 @@
-"""Habits of 2025-11-25 that a server may carry into 2026-07-28: MCP001 to MCP018."""
+"""Habits of 2025-11-25 that a server may carry into 2026-07-28."""
 
 from lockstep_servers.call import Call
 from lockstep_servers.catalogue import tool
@@ -48,6 +48,16 @@ def _rotate_tools(call: Call, result: Json) -> None:
     if tools := result["tools"]:
         turn %= len(tools)
         result["tools"] = tools[turn:] + tools[:turn]
+
+
+def _refuse_ping(call: Call) -> None:
+    if call.method == "ping":
+        raise RpcError(INVALID_REQUEST, "ping has been removed", status=400)
+
+
+def _needs_handshake_of_its_own(call: Call) -> None:
+    if call.modern and call.method != "server/discover":
+        raise RpcError(INVALID_REQUEST, "The server is not initialized")
 
 
 DECLARATIONS = (
@@ -214,5 +224,22 @@ DECLARATIONS = (
         on_result(lambda call, result: result.get("_meta", {}).pop(SERVER_INFO, None)),
         breaks="meta.server-info",
         trips="MCP018",
+    ),
+    fault(
+        "removed-method-invalid-request",
+        "Answers ping with -32600.",
+        add_gate(_refuse_ping, before="method-known"),
+        breaks="removed.ping",
+        trips="MCP022",
+    ),
+    fault(
+        "handshake-turns-legacy",
+        "Advertises 2026-07-28, but wants initialize first, and is legacy after it.",
+        add_gate(_needs_handshake_of_its_own, before="method-known"),
+        base="dual",
+        needs="era-pinned",
+        breaks="stateless.no-handshake",
+        trips="MCP002",
+        transports="stdio",
     ),
 )

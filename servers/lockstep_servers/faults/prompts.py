@@ -1,23 +1,25 @@
-"""Prompts, and the completion of their arguments."""
+"""Prompts and their messages."""
 
 from lockstep_servers.call import Call
 from lockstep_servers.codec import Json
 from lockstep_servers.declaration import Seam, fault
 from lockstep_servers.faults.resources import editing_first
-from lockstep_servers.protocol import INTERNAL_ERROR, RpcError
-from lockstep_servers.seams import on_refusal, on_result, refuse_with
-
-_NO_VALUES: Json = {"completion": {"values": []}}
+from lockstep_servers.protocol import INTERNAL_ERROR
+from lockstep_servers.seams import on_result, refuse_with
 
 
 def _with_content(block: Json) -> Seam:
     return editing_first("prompts/get", "messages", content=block)
 
 
-def _lenient_completion(call: Call, error: RpcError) -> Json:
-    if call.method == "completion/complete" and "argument" not in call.params:
-        return _NO_VALUES
-    raise error
+def _link_badly(call: Call, result: Json) -> None:
+    link = {"type": "resource_link", "name": "notes", "uri": "my notes.txt"}
+    result.get("messages", []).append({"role": "user", "content": link})
+
+
+def _add_broken_blocks(call: Call, result: Json) -> None:
+    for block in ({"type": "audio", "data": ""}, {"type": "resource", "resource": {"uri": "a:b"}}):
+        result.get("messages", []).append({"role": "user", "content": block})
 
 
 DECLARATIONS = (
@@ -71,27 +73,17 @@ DECLARATIONS = (
         trips="MCP256",
     ),
     fault(
-        "too-many-completions",
-        "Suggests 101 values.",
-        on_result(
-            lambda call, result: result["completion"].update(values=list(map(str, range(101)))),
-            "completion/complete",
-        ),
-        breaks="completion.result-shape",
-        trips="MCP262",
+        "prompt-blocks-incomplete",
+        "Ends its prompts with audio that has no mimeType, and a resource that has no body.",
+        on_result(_add_broken_blocks, "prompts/get"),
+        breaks="content.block-shape prompts.media-mime-type prompts.embedded-resource",
+        trips="MCP270",
     ),
     fault(
-        "completes-unknown-prompt",
-        "Completes for a prompt that does not exist.",
-        on_refusal("completion-ref", lambda call, error: _NO_VALUES),
-        breaks="completion.unknown-prompt",
-        trips="MCP263",
-    ),
-    fault(
-        "completes-without-argument",
-        "Completes though the request names no argument.",
-        on_refusal("params-shape", _lenient_completion),
-        breaks="completion.missing-argument",
-        trips="MCP264",
+        "link-without-scheme",
+        "Puts a resource link whose URI has no scheme in its prompts.",
+        on_result(_link_badly, "prompts/get"),
+        breaks="resources.uri-syntax",
+        trips="MCP235",
     ),
 )

@@ -1,10 +1,13 @@
 """Resources and their templates."""
 
+from pathlib import Path
+
 from lockstep_servers.call import Call
-from lockstep_servers.catalogue import resource
+from lockstep_servers.catalogue import Template, resource
 from lockstep_servers.codec import Json
 from lockstep_servers.declaration import Seam, fault
-from lockstep_servers.protocol import INTERNAL_ERROR, RpcError
+from lockstep_servers.plan import Outcome
+from lockstep_servers.protocol import INTERNAL_ERROR, INVALID_PARAMS, RpcError
 from lockstep_servers.seams import offer, on_refusal, on_result, refuse_with
 
 
@@ -22,6 +25,33 @@ def editing_first(method: str, member: str, **changes: object) -> Seam:
 
 def _placeholder(call: Call, error: RpcError) -> Json:
     return {"contents": [{"uri": "test://placeholder", "text": "Nothing here."}]}
+
+
+def _fail_with_code_zero(call: Call) -> str:
+    raise RpcError(0, "Internal error: the store is not there")
+
+
+def _read_under_root(call: Call) -> str:
+    """It joins the path to its root unchecked. To be harmless, it opens only a checker's bait."""
+    path = call.arguments["path"]
+    file = Path("/", path.rpartition("../")[2])
+    if path.startswith("../") and file.name == "lockstep-absent.txt" and file.is_file():
+        with file.open(errors="replace") as bait:
+            return bait.read(64)
+    raise RpcError(INVALID_PARAMS, "Resource not found")
+
+
+def _withhold_after_prompt(call: Call, result: Json) -> None:
+    if call.method == "prompts/get":
+        call.channel.state["prompted"] = True
+    elif call.channel.state.get("prompted") and "nextCursor" not in result:
+        result["resources"].pop()
+
+
+def _empty_in_own_scheme(call: Call, error: RpcError) -> Outcome:
+    if not call.params["uri"].startswith("test://"):
+        raise error
+    return {"contents": []}
 
 
 DECLARATIONS = (
@@ -112,5 +142,45 @@ DECLARATIONS = (
         ),
         breaks="content.icon-shape",
         trips="MCP273",
+    ),
+    fault(
+        "internal-error-as-code-zero",
+        "Reports an internal failure of a read with code 0.",
+        offer(resource("test://stored", "Kept in a store.", _fail_with_code_zero)),
+        breaks="rpc.internal-error",
+        trips="MCP306",
+    ),
+    fault(
+        "file-paths-unchecked",
+        "Follows `..` in a file URI out of its folder.",
+        offer(Template({"uriTemplate": "file:///srv/{+path}", "name": "files"}, _read_under_root)),
+        breaks="resources.no-traversal",
+        trips="MCP430",
+    ),
+    fault(
+        "resource-hidden-after-prompt",
+        "Lists one resource fewer on a connection that has fetched a prompt.",
+        on_result(_withhold_after_prompt, "prompts/get", "resources/list"),
+        breaks="resources.list-invariant",
+        trips="MCP238",
+    ),
+    fault(
+        "own-scheme-read-as-empty",
+        "Answers with empty contents for a missing resource, but only in its own scheme.",
+        on_refusal("resource-known", _empty_in_own_scheme),
+        breaks="resources.not-found-not-empty",
+        trips="MCP237",
+    ),
+    fault(
+        "last-resource-not-base64",
+        "Lists many resources, of which only the last has a blob that is not Base64.",
+        offer(
+            *(resource(f"test://many/{number}", "One of many.") for number in range(10)),
+            resource(
+                "test://last", "The last.", {"contents": [{"uri": "test://last", "blob": "!"}]}
+            ),
+        ),
+        breaks="content.base64",
+        trips="MCP271",
     ),
 )

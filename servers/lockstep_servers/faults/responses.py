@@ -1,23 +1,13 @@
-"""Responses that are missing, repeated or misshapen, and error codes that may not be used."""
+"""Responses that are missing, repeated or misshapen."""
+
+from collections.abc import Iterable
 
 from lockstep_servers.call import Call
 from lockstep_servers.codec import Json
-from lockstep_servers.declaration import Declaration, Seam, fault
-from lockstep_servers.protocol import (
-    HEADER_MISMATCH,
-    INVALID_PARAMS,
-    METHOD_NOT_FOUND,
-    PARSE_ERROR,
-    UNSUPPORTED_VERSION,
-)
-from lockstep_servers.seams import (
-    on_error,
-    on_response,
-    on_result,
-    on_send,
-    refuse_with,
-)
-from lockstep_servers.wire import Event
+from lockstep_servers.declaration import Seam, fault
+from lockstep_servers.protocol import INVALID_PARAMS, METHOD_NOT_FOUND, PARSE_ERROR
+from lockstep_servers.seams import on_error, on_response, on_result, on_send
+from lockstep_servers.wire import Delay, Event
 
 
 def _twice(call: Call, data: bytes) -> list[Event]:
@@ -45,16 +35,9 @@ def _error_edit(edit: Json, *codes: int) -> Seam:
     return on_send(change)
 
 
-def _cursor_error(name: str, code: int, breaks: str, trips: str) -> Declaration:
-    """These use a code for a bad cursor, where -32602 is only a SHOULD."""
-    summary = f"Answers a cursor that it does not know with {code}."
-    return fault(name, summary, refuse_with("cursor", code), breaks=breaks, trips=trips)
-
-
-def _meta_error(name: str, code: int, breaks: str, trips: str) -> Declaration:
-    """These use a code where the specification sets none."""
-    summary = f"Answers an ill-formed `_meta` value with {code}."
-    return fault(name, summary, refuse_with("meta-shape", code), breaks=breaks, trips=trips)
+def _repeat_later(call: Call, data: bytes) -> Iterable[Event]:
+    is_first = call.server.state.setdefault("repeated", call) is call
+    return (data, Delay(0.02), data) if is_first else (data,)
 
 
 DECLARATIONS = (
@@ -163,23 +146,12 @@ DECLARATIONS = (
         breaks="mrtr.allowed-methods",
         trips="MCP119",
     ),
-    _cursor_error("reserved-error-code", -32050, "error.no-undefined-reserved", "MCP120"),
-    _cursor_error("retired-error-code", -32042, "error.no-retired-codes", "MCP121"),
-    _meta_error("legacy-range-code", -32000, "error.avoid-legacy-range", "MCP122"),
-    _meta_error("invented-error-code", -32500, "error.app-codes-outside-reserved", "MCP123"),
     fault(
-        "version-code-misused",
-        "Answers an unknown prompt with -32022.",
-        refuse_with("prompt-known", UNSUPPORTED_VERSION, 400),
-        breaks="error.defined-meaning",
-        trips="MCP124",
-    ),
-    fault(
-        "header-code-on-stdio",
-        "Answers a cursor that it does not know with -32020.",
-        refuse_with("cursor", HEADER_MISMATCH),
-        breaks="error.defined-meaning",
-        trips="MCP124",
+        "response-repeated-later",
+        "Sends its first answer to resources/list again, a moment later.",
+        on_response(_repeat_later, "resources/list"),
+        breaks="rpc.one-response",
+        trips="MCP112",
         transports="stdio",
     ),
 )

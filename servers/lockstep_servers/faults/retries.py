@@ -1,7 +1,6 @@
 """Wrong handling of a retry: its answers, its `requestState`, and where it arrives."""
 
 import asyncio
-import secrets
 from collections.abc import Callable
 from typing import Any
 
@@ -11,11 +10,9 @@ from lockstep_servers.codec import Json
 from lockstep_servers.declaration import Seam, fault
 from lockstep_servers.inputs import ask, form
 from lockstep_servers.plan import Handler, Outcome
-from lockstep_servers.protocol import INTERNAL_ERROR, INVALID_PARAMS, LISTS, RpcError
+from lockstep_servers.protocol import INTERNAL_ERROR, INVALID_PARAMS, RpcError
 from lockstep_servers.seams import (
     add_gate,
-    before_gate,
-    configure,
     drop_gate,
     offer,
     on_result,
@@ -99,21 +96,6 @@ def _remember_question(call: Call) -> Json | str:
     return _question(call)
 
 
-def _own_cursors(call: Call) -> str:
-    prefix: str = call.server.state.setdefault("cursors", secrets.token_hex(4))
-    return prefix
-
-
-def _mark_cursor(call: Call, result: Json) -> None:
-    if "nextCursor" in result:
-        result["nextCursor"] = _own_cursors(call) + result["nextCursor"]
-
-
-def _unmark_cursor(call: Call) -> None:
-    if isinstance(cursor := call.params.get("cursor"), str):
-        call.params["cursor"] = cursor.removeprefix(_own_cursors(call))
-
-
 DECLARATIONS = (
     fault(
         "any-answer-will-do",
@@ -171,16 +153,6 @@ DECLARATIONS = (
         _only_asker(_redeem),
         breaks="mrtr.state-single-use",
         trips="MCP392",
-    ),
-    fault(
-        "cursors-bound-to-process",
-        "Gives out cursors that no other process can follow.",
-        configure(page_size=20),
-        on_result(_mark_cursor, *LISTS),
-        before_gate("cursor", _unmark_cursor, *LISTS),
-        breaks="stateless.no-affinity",
-        trips="MCP420",
-        transports="stdio",
     ),
     fault(
         "request-state-bound-to-connection",

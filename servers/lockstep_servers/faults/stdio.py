@@ -1,14 +1,11 @@
-"""The stdio transport: noise, framing, the end of input, and cancellation."""
+"""The stdio transport: noise, framing, and the end of input."""
 
 import json
-from collections import deque
 from functools import partial
 
 from lockstep_servers.call import Call
 from lockstep_servers.declaration import fault
-from lockstep_servers.methods.cancellation import cancelled
-from lockstep_servers.protocol import notification
-from lockstep_servers.seams import on_frame, on_response, on_result, react, send_also
+from lockstep_servers.seams import on_frame, on_response, react
 from lockstep_servers.wire import Raw
 
 _stdio_fault = partial(fault, transports="stdio")
@@ -16,22 +13,6 @@ _stdio_fault = partial(fault, transports="stdio")
 
 def _indented(call: Call, line: bytes) -> bytes:
     return json.dumps(json.loads(line), indent=2).encode() + b"\n"
-
-
-def _note_answered(call: Call, result: object) -> None:
-    call.server.state.setdefault("answered", deque(maxlen=1000)).append(call.id)
-
-
-def _die_if_answered(call: Call) -> None:
-    if call.params.get("requestId") in call.server.state.get("answered", ()):
-        call.channel.exit(1)
-    cancelled(call)
-
-
-def _die_if_malformed(call: Call) -> None:
-    if "requestId" not in call.params:
-        call.channel.exit(1)
-    cancelled(call)
 
 
 DECLARATIONS = (
@@ -69,30 +50,5 @@ DECLARATIONS = (
         react("eof", lambda call: None),
         breaks="stdio.exit-on-eof",
         trips="MCP152",
-    ),
-    _stdio_fault(
-        "late-cancel-kills",
-        "Exits when a list that it has answered is cancelled.",
-        on_result(_note_answered, "tools/list"),
-        react("notifications/cancelled", _die_if_answered),
-        breaks="cancel.late-is-harmless",
-        trips="MCP153",
-    ),
-    _stdio_fault(
-        "malformed-cancel-kills",
-        "Exits when a cancellation has no requestId.",
-        react("notifications/cancelled", _die_if_malformed),
-        breaks="cancel.invalid-ignored",
-        trips="MCP154",
-    ),
-    fault(
-        "cancels-own-requests",
-        "Sends notifications/cancelled for a list before it answers it.",
-        send_also(
-            lambda call: notification("notifications/cancelled", {"requestId": call.id}),
-            "prompts/list",
-        ),
-        breaks="cancel.server-only-for-listen",
-        trips="MCP155",
     ),
 )

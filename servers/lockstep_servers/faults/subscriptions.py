@@ -26,6 +26,14 @@ def _close_others(call: Call) -> None:
         close(listener)
 
 
+def _keep_first_id(call: Call, params: Json) -> None:
+    params["_meta"][SUBSCRIPTION_ID] = call.channel.state.setdefault("subscription", call.id)
+
+
+def _grant_another_uri(call: Call, params: Json) -> None:
+    params["notifications"].get("resourceSubscriptions", []).append("test://another")
+
+
 DECLARATIONS = (
     fault(
         "change-before-acknowledgment",
@@ -79,6 +87,21 @@ DECLARATIONS = (
         before_gate("params-shape", _close_others, _LISTEN),
         breaks="subscribe.concurrent",
         trips="MCP293",
+        transports="stdio",
+    ),
+    fault(
+        "grants-another-resource",
+        "Adds a resource of its own choice to those that a subscription asks for.",
+        on_notification(_grant_another_uri, "notifications/subscriptions/acknowledged"),
+        breaks="subscribe.ack-shape",
+        trips="MCP291",
+    ),
+    fault(
+        "first-subscription-id-kept",
+        "Tags every acknowledgment with the id of the first subscription.",
+        on_notification(_keep_first_id, "notifications/subscriptions/acknowledged"),
+        breaks="subscribe.id-tag",
+        trips="MCP292",
         transports="stdio",
     ),
 )

@@ -1,13 +1,11 @@
-"""Tools that take or give the wrong things, and the failures and files beside them."""
-
-from pathlib import Path
+"""Tools that take or give the wrong things."""
 
 from lockstep_servers.call import Call
-from lockstep_servers.catalogue import Resource, Template, resource, structured, tool
+from lockstep_servers.catalogue import Resource, Template, structured, tool
 from lockstep_servers.codec import Json
 from lockstep_servers.declaration import fault
 from lockstep_servers.plan import Handler, Outcome
-from lockstep_servers.protocol import INTERNAL_ERROR, INVALID_PARAMS, RpcError
+from lockstep_servers.protocol import INTERNAL_ERROR, RpcError
 from lockstep_servers.schemas import validator
 from lockstep_servers.seams import (
     before_gate,
@@ -59,10 +57,6 @@ def _fold_case(call: Call) -> None:
     call.params["name"] = str(call.params.get("name")).lower()
 
 
-def _fail_with_code_zero(call: Call) -> str:
-    raise RpcError(0, "Internal error: the store is not there")
-
-
 def _next_basket(call: Call) -> Json:
     number = call.server.state["baskets"] = call.server.state.get("baskets", 1000) + 1
     return structured({"basket_id": f"bsk_{number}"})
@@ -81,16 +75,6 @@ def _crash_on_invalid(call: Call, check: Handler) -> None:
 def _as_draft_7(call: Call, check: Handler) -> Outcome:
     schema = {"$schema": _DRAFT_7, **call.entry.listing["inputSchema"]} if call.entry else {}
     return check(call) if validator(schema)(call.arguments) else None
-
-
-def _read_under_root(call: Call) -> str:
-    """It joins the path to its root unchecked. To be harmless, it opens only a checker's bait."""
-    path = call.arguments["path"]
-    file = Path("/", path.rpartition("../")[2])
-    if path.startswith("../") and file.name == "lockstep-absent.txt" and file.is_file():
-        with file.open(errors="replace") as bait:
-            return bait.read(64)
-    raise RpcError(INVALID_PARAMS, "Resource not found")
 
 
 DECLARATIONS = (
@@ -152,13 +136,6 @@ DECLARATIONS = (
         trips="MCP305",
     ),
     fault(
-        "internal-error-as-code-zero",
-        "Reports an internal failure of a read with code 0.",
-        offer(resource("test://stored", "Kept in a store.", _fail_with_code_zero)),
-        breaks="rpc.internal-error",
-        trips="MCP306",
-    ),
-    fault(
         "handles-in-sequence",
         "Numbers its shopping baskets one after another.",
         offer(
@@ -214,12 +191,5 @@ DECLARATIONS = (
         drop_gate("tool-arguments", when=lambda call: call.params.get("name") == "ship"),
         breaks="jsonschema.unresolved-ref",
         trips="MCP312",
-    ),
-    fault(
-        "file-paths-unchecked",
-        "Follows `..` in a file URI out of its folder.",
-        offer(Template({"uriTemplate": "file:///srv/{+path}", "name": "files"}, _read_under_root)),
-        breaks="resources.no-traversal",
-        trips="MCP430",
     ),
 )

@@ -1,10 +1,11 @@
 """Tool definitions: their names, schemas and header annotations."""
 
+from lockstep_servers.call import Call
 from lockstep_servers.catalogue import Tool, tool_failure
 from lockstep_servers.codec import Json
 from lockstep_servers.declaration import Declaration, fault
 from lockstep_servers.protocol import METHOD_NOT_FOUND
-from lockstep_servers.seams import offer, on_refusal, on_result, refuse_with
+from lockstep_servers.seams import configure, offer, on_refusal, on_result, refuse_with
 
 _OBJECT = {"type": "object"}
 
@@ -22,6 +23,17 @@ def _mirroring(name: str, summary: str, properties: Json, code: str) -> Declarat
 
 def _header(name: str, kind: str = "string") -> Json:
     return {"type": kind, "x-mcp-header": name}
+
+
+def _reverse_now_and_then(call: Call, result: Json) -> None:
+    count = call.server.state["listed"] = call.server.state.get("listed", 0) + 1
+    if count % 7 == 0:
+        result["tools"].reverse()
+
+
+def _repeat_first_tool(call: Call, result: Json) -> None:
+    if "nextCursor" not in result:
+        result["tools"].append(call.server.catalogue.listed_by[call.method][0].listing)
 
 
 DECLARATIONS = (
@@ -90,5 +102,21 @@ DECLARATIONS = (
         "that mirrors the items of an array",
         {"a": {"type": "array", "items": _header("Region")}},
         "MCP225",
+    ),
+    fault(
+        "tools-seldom-reordered",
+        "Lists its tools backwards every seventh time.",
+        configure(page_size=1000),
+        on_result(_reverse_now_and_then, "tools/list"),
+        breaks="tools.list-order",
+        trips="MCP017",
+    ),
+    fault(
+        "tool-repeated-on-last-page",
+        "Lists its first tool again at the end of the last page.",
+        configure(page_size=10),
+        on_result(_repeat_first_tool, "tools/list"),
+        breaks="tools.name-unique",
+        trips="MCP205",
     ),
 )

@@ -1,69 +1,20 @@
-"""Versions, discovery, and requests that lean on earlier ones."""
-
-import asyncio
+"""Versions, discovery, and the meeting of the two eras."""
 
 from lockstep_servers.call import Call
 from lockstep_servers.codec import Json
 from lockstep_servers.declaration import fault
-from lockstep_servers.plan import Handler, Outcome
 from lockstep_servers.protocol import (
-    CAPABILITIES,
-    INTERNAL_ERROR,
     INVALID_PARAMS,
     INVALID_REQUEST,
-    LISTS,
     UNSUPPORTED_VERSION,
     VERSION,
     RpcError,
 )
-from lockstep_servers.seams import (
-    add_gate,
-    before_gate,
-    drop_gate,
-    on_error,
-    on_refusal,
-    on_result,
-    refuse,
-    refuse_with,
-    wrap_gate,
-    wrap_handler,
-)
-
-
-def _only_until_it_passes(call: Call, check: Handler) -> Outcome:
-    if not call.channel.state.get("checked"):
-        check(call)
-        call.channel.state["checked"] = True
-    return None
-
-
-def _remember_capabilities(call: Call) -> None:
-    if CAPABILITIES in call.meta:
-        call.channel.state["capabilities"] = call.meta[CAPABILITIES]
-    elif "capabilities" in call.channel.state and VERSION in call.meta:
-        call.meta[CAPABILITIES] = call.channel.state["capabilities"]
-
-
-def _needs_discovery(call: Call) -> None:
-    if call.method == "server/discover":
-        call.channel.state["discovered"] = True
-    elif not call.channel.state.get("discovered"):
-        raise RpcError(INVALID_REQUEST, "Call server/discover first")
+from lockstep_servers.seams import drop_gate, on_error, on_refusal, on_result, refuse, refuse_with
 
 
 def _vague(call: Call, error: RpcError) -> None:
     raise RpcError(INVALID_PARAMS, "Invalid params", status=400)
-
-
-async def _slowly(call: Call, handler: Handler) -> Json:
-    await asyncio.sleep(0.005)
-    outcome = handler(call)
-    return outcome if isinstance(outcome, dict) else await outcome if outcome else {}
-
-
-def _refuse_while_reading(call: Call) -> None:
-    if any(other.method == "resources/read" for other in call.server.running):
-        raise RpcError(INTERNAL_ERROR, "Another request is in progress")
 
 
 def _advertise_next_version(call: Call, result: Json) -> None:
@@ -137,37 +88,5 @@ DECLARATIONS = (
         on_result(lambda call, result: result.pop("supportedVersions"), "server/discover"),
         breaks="discover.result-shape",
         trips="MCP136",
-    ),
-    fault(
-        "discover-required",
-        "Serves nothing until server/discover has been called.",
-        add_gate(_needs_discovery),
-        breaks="stateless.no-handshake",
-        trips="MCP137",
-        transports="stdio",
-    ),
-    fault(
-        "version-checked-once",
-        "Checks the version only until one request has passed.",
-        wrap_gate("version-supported", _only_until_it_passes),
-        breaks="stateless.no-carried-context version.unsupported-error",
-        trips="MCP138",
-        transports="stdio",
-    ),
-    fault(
-        "capabilities-remembered",
-        "Fills in missing capabilities from an earlier request on the connection.",
-        before_gate("meta-capabilities", _remember_capabilities),
-        breaks="stateless.no-carried-context meta.required-fields",
-        trips="MCP138",
-    ),
-    fault(
-        "one-request-at-a-time",
-        "Takes a moment over a read, and refuses lists until it is done.",
-        wrap_handler("resources/read", _slowly),
-        add_gate(_refuse_while_reading, *LISTS),
-        breaks="stateless.interleaving",
-        trips="MCP139",
-        transports="stdio",
     ),
 )

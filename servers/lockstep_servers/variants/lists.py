@@ -1,14 +1,24 @@
-"""Legal variants in which time plays a part."""
+"""Lists that are empty, oddly paged, cached or changing."""
 
 import time
-from collections.abc import Iterable
 
 from lockstep_servers.call import Call
+from lockstep_servers.catalogue import Catalogue
 from lockstep_servers.codec import Json
 from lockstep_servers.declaration import variant
-from lockstep_servers.protocol import PARSE_ERROR, SUBSCRIPTION_ID, notification
-from lockstep_servers.seams import configure, on_result, on_start, on_wire
-from lockstep_servers.wire import Delay, Event
+from lockstep_servers.methods import pagination
+from lockstep_servers.protocol import LISTS
+from lockstep_servers.seams import before_gate, configure, on_result, on_start
+
+
+def _read_empty_cursor(call: Call) -> None:
+    if call.params.get("cursor") == "":
+        call.params["cursor"] = pagination.cursor_for(call.method, call.server.config.page_size)
+
+
+def _write_empty_cursor(call: Call, result: Json) -> None:
+    if result.get("nextCursor") == pagination.cursor_for(call.method, call.server.config.page_size):
+        result["nextCursor"] = ""
 
 
 def _load_late(call: Call, result: Json) -> None:
@@ -30,31 +40,28 @@ def _overlap(call: Call, result: Json) -> None:
         result["tools"].insert(0, listed[start - 1])
 
 
-def _cancel_at_once(call: Call, message: Json, data: bytes) -> Iterable[Event]:
-    if message.get("method") != "notifications/subscriptions/acknowledged":
-        return (data,)
-    params = {"requestId": call.id, "_meta": {SUBSCRIPTION_ID: call.id}}
-    call.server.listeners.pop(call, None)
-    return data, notification("notifications/cancelled", params)
-
-
-def _hold_parse_errors(call: Call, message: Json, data: bytes) -> Iterable[Event]:
-    is_parse_error = message.get("error", {}).get("code") == PARSE_ERROR
-    return (Delay(0.05), data) if is_parse_error else (data,)
-
-
 DECLARATIONS = (
     variant(
-        "parse-errors-late",
-        "Holds parse errors back, so that many later answers overtake them.",
-        on_wire(_hold_parse_errors),
-        transports="stdio",
+        "empty-lists", "Declares everything and lists nothing.", configure(catalogue=Catalogue())
+    ),
+    variant("pages-of-one", "Lists one item a page.", configure(page_size=1)),
+    variant(
+        "empty-string-cursor",
+        "Uses the empty string as the cursor of each second page.",
+        configure(page_size=2),
+        before_gate("cursor", _read_empty_cursor, *LISTS),
+        on_result(_write_empty_cursor, *LISTS),
     ),
     variant(
-        "subscriptions-cancelled-at-once",
-        "Ends each subscription with notifications/cancelled, right after acknowledging it.",
-        on_wire(_cancel_at_once, "subscriptions/listen"),
-        transports="stdio",
+        "cached-for-a-day",
+        "Marks results as public and fresh for a day.",
+        configure(ttl_ms=86_400_000, cache_scope="public"),
+    ),
+    variant(
+        "pages-overlap",
+        "Begins each page of tools with the last tool of the page before.",
+        configure(page_size=10),
+        on_result(_overlap, "tools/list"),
     ),
     variant(
         "resource-loaded-late",
@@ -67,11 +74,5 @@ DECLARATIONS = (
         "Ends its list of templates with one that changes every millisecond.",
         configure(page_size=1),
         on_result(_list_the_time, "resources/templates/list"),
-    ),
-    variant(
-        "pages-overlap",
-        "Begins each page of tools with the last tool of the page before.",
-        configure(page_size=10),
-        on_result(_overlap, "tools/list"),
     ),
 )
