@@ -10,9 +10,8 @@ from lockstep_servers.plan import Asgi, Receive, Scope, Send
 from lockstep_servers.streams import HttpChannel, Response
 from lockstep_servers.wire import Head, HttpRequest
 
-# Keys of the ASGI scope in which a wrapper says who is calling: a string, and a set of strings.
+# The key of the ASGI scope under which a wrapper may say who is calling.
 PRINCIPAL = "mcp.principal"
-SCOPES = "mcp.scopes"
 
 _KEEP_ALIVE_SECONDS = 15
 
@@ -58,8 +57,7 @@ class App:
         channel = HttpChannel(response, self._exit)
         request = HttpRequest(scope["method"], read_headers(scope), scope)
         call = channel.call = Call(self.server, channel, body, request)
-        if PRINCIPAL in scope:
-            call.principal, call.scopes = scope[PRINCIPAL], frozenset(scope.get(SCOPES, ()))
+        call.principal = scope.get(PRINCIPAL)
         self.server.receive(call)
         if response.head and response.ended and not response.aborted:
             await respond(send, response.head, b"".join(response.chunks))

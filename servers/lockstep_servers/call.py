@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import logging
 from typing import TYPE_CHECKING, Any
 
 from lockstep_servers.codec import encode
-from lockstep_servers.outbox import Outbox, edited, log, wire_events
+from lockstep_servers.outbox import Outbox, edited, wire_events
 from lockstep_servers.protocol import (
     CACHEABLE,
     INTERNAL_ERROR,
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from lockstep_servers.sessions import Session
     from lockstep_servers.wire import Channel, Event, HttpRequest
 
+log = logging.getLogger(__name__)
 _NO_SCOPES: frozenset[str] = frozenset()
 
 
@@ -132,8 +134,10 @@ class Call:
             result = {"resultType": "complete", **result}
             result["_meta"] = {SERVER_INFO: self.server.identity, **result.get("_meta", {})}
             if self.method in CACHEABLE and result["resultType"] == "complete":
-                result.setdefault("ttlMs", self.server.config.ttl_ms)
-                result.setdefault("cacheScope", self.server.config.cache_scope)
+                # What rests on a user's answers is not for anyone else, or for later.
+                config, is_personal = self.server.config, bool(self.answers)
+                result.setdefault("ttlMs", 0 if is_personal else config.ttl_ms)
+                result.setdefault("cacheScope", "private" if is_personal else config.cache_scope)
         self.send({"jsonrpc": "2.0", "id": self.id, "result": result})
         self.end()
 

@@ -4,15 +4,14 @@ A reply is a whole result, a text in which `{name}` stands for an argument, or a
 or async) from the call to a result or a text.
 """
 
-import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote
 
 from lockstep_servers.codec import Json, encode
 from lockstep_servers.schemas import Validator, validator
+from lockstep_servers.uri_template import UriTemplate
 
 if TYPE_CHECKING:
     from lockstep_servers.call import Call
@@ -75,20 +74,9 @@ class Template(Entry):
         return str(self.listing.get("uriTemplate"))
 
     @cached_property
-    def _pattern(self) -> tuple[re.Pattern[str], list[str]]:
-        parts = re.split(r"\{([+#./;?&]?)([^{}]*)\}", self.uri)
-        pattern = re.escape(parts[0])
-        for at in range(1, len(parts), 3):
-            variable = "(.*?)" if parts[at] else "([^/?#]+?)"
-            end = r"\Z" if at + 3 == len(parts) else ""
-            # Atomic, so that matching stays linear where variables could take the same text.
-            pattern += f"(?>{variable}{re.escape(parts[at + 2])}{end})"
-        return re.compile(pattern), parts[2::3]
-
-    def match(self, uri: str) -> dict[str, str] | None:
-        pattern, names = self._pattern
-        found = pattern.fullmatch(uri)
-        return dict(zip(names, map(unquote, found.groups()), strict=True)) if found else None
+    def match(self) -> Callable[[str], dict[str, str] | None]:
+        """Gives the variables in a URI, or None if the template does not expand to it."""
+        return UriTemplate(self.uri).match
 
 
 class Prompt(Entry):

@@ -2,16 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from lockstep_servers.catalogue import Catalogue
 from lockstep_servers.codec import Json
 from lockstep_servers.declaration import Declaration
 from lockstep_servers.protocol import TASKS
 from lockstep_servers.task_store import MemoryTaskStore, TaskStore
-
-if TYPE_CHECKING:
-    from lockstep_servers.protocol import Era
 
 
 class FixtureError(ValueError):
@@ -75,5 +72,9 @@ class Config:
     declarations: tuple[Declaration, ...] = ()
 
     @property
-    def eras(self) -> "tuple[Era, ...]":
-        return ("modern", "legacy") if self.era == "dual" else (self.era,)
+    def offers_tasks(self) -> bool:
+        return TASKS in self.capabilities.get("extensions", ())
+
+    def offers(self, family: str, feature: str) -> bool:
+        """Whether a flag such as `("resources", "subscribe")` is declared."""
+        return bool(self.capabilities.get(family, {}).get(feature))

@@ -170,8 +170,8 @@ def _entries(table: Json) -> Iterator[Entry]:
                     raise FixtureError(f"{listing[identity]!r} is declared twice")
                 seen.add(listing[identity])
                 listing.setdefault("name", listing[identity])
-                reply, completions = _reply(listing), listing.pop("completions", {})
                 _complete(listing, kind)
+                reply, completions = _reply(listing), listing.pop("completions", {})
                 yield kind(listing, reply, completions)
 
 
@@ -179,6 +179,11 @@ def _reply(listing: Json) -> Reply:
     given = {key: listing.pop(key) for key in _REPLIES if key in listing}
     if len(given) > 1:
         raise FixtureError(f"give one reply, not {' and '.join(given)}")
+    if "outputSchema" in listing and not given.keys() & {"result", "error"}:
+        if "structured" not in given:
+            raise FixtureError("a tool with an outputSchema needs a structured reply")
+        if flaw := validator(listing["outputSchema"])(given["structured"]):
+            raise FixtureError(f"structured does not fit outputSchema: {flaw}")
     if "structured" in given:
         return structured(given["structured"])
     if "error" in given:

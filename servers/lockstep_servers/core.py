@@ -64,6 +64,12 @@ class Server:
         except Exception as error:
             call.refuse(as_rpc_error(call, error))
 
+    def count(self, what: str) -> int:
+        """Count one more of something in `state`, and say how many that makes."""
+        total: int = self.state.get(what, 0) + 1
+        self.state[what] = total
+        return total
+
     def react(self, event: str, call: Call) -> None:
         if reaction := self.plan.reactions.get(event):
             reaction(call)

@@ -7,7 +7,6 @@ from lockstep_servers.protocol import (
     INVALID_PARAMS,
     LOG_LEVEL,
     METHOD_NOT_FOUND,
-    TASKS,
     UNSUPPORTED_VERSION,
     VERSION,
     RpcError,
@@ -79,14 +78,14 @@ def method_known(call: Call) -> None:
 
 
 def capability_declared(call: Call) -> None:
-    declared = call.server.config.capabilities
+    config = call.server.config
     family = call.method.partition("/")[0]
     if family == "tasks":
-        served = TASKS in declared.get("extensions", ())
+        served = config.offers_tasks
     elif call.method in ("resources/subscribe", "resources/unsubscribe"):
-        served = bool(declared.get("resources", {}).get("subscribe"))
+        served = config.offers("resources", "subscribe")
     else:
-        served = family not in _CAPABILITY or _CAPABILITY[family] in declared
+        served = family not in _CAPABILITY or _CAPABILITY[family] in config.capabilities
     if not served:
         message = f"Method not found: this server lacks the capability for {quoted(call.method)}"
         raise _refused(call, METHOD_NOT_FOUND, message)

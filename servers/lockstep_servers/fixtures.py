@@ -12,9 +12,9 @@ faults or variants has a tuple `DECLARATIONS`, made with `declaration` and `seam
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from pathlib import Path
 from types import MappingProxyType
@@ -22,7 +22,7 @@ from types import MappingProxyType
 from lockstep_servers.config import Config, FixtureError, unknown_name
 from lockstep_servers.declaration import Declaration
 
-# Imported only when a fixture's name has a `+`.
+# Imported in this order, and only until each `+NAME` of a fixture is found.
 MODULES = (
     "variants.features",
     "variants.refusals",
@@ -121,15 +121,24 @@ BASES = {
 }
 
 
+def _every_declaration() -> Iterator[Declaration]:
+    for module in MODULES:
+        yield from import_module(f"lockstep_servers.{module}").DECLARATIONS
+
+
 @cache
 def declarations() -> Mapping[str, Declaration]:
     """Every fault, variant and hostile target of the library, by name."""
     found: dict[str, Declaration] = {}
-    for module in MODULES:
-        for declaration in import_module(f"lockstep_servers.{module}").DECLARATIONS:
-            if found.setdefault(declaration.name, declaration) is not declaration:
-                raise FixtureError(f"{module} declares {declaration.name!r} a second time")
+    for declaration in _every_declaration():
+        if found.setdefault(declaration.name, declaration) is not declaration:
+            raise FixtureError(f"{declaration.name!r} is declared twice")
     return MappingProxyType(found)
+
+
+@lru_cache(maxsize=1024)
+def _declared(name: str) -> Declaration | None:
+    return next((each for each in _every_declaration() if each.name == name), None)
 
 
 def load(spec: str, own: Iterable[Declaration] = ()) -> Config:
@@ -161,7 +170,7 @@ def extend(config: Config, *wanted: str | Declaration, own: Iterable[Declaration
 
     def add(item: str | Declaration) -> None:
         if isinstance(item, str):
-            found = chosen.get(item) or mine.get(item) or declarations().get(item)
+            found = chosen.get(item) or mine.get(item) or _declared(item)
             if found is None:
                 raise unknown_name("fault or variant", item, [*mine, *declarations()])
             item = found

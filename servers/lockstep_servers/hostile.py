@@ -42,12 +42,6 @@ def _for_ever(*events: Event) -> Iterator[Event]:
     return itertools.cycle((*events, _PAUSE))
 
 
-def _counted(call: Call, what: str) -> int:
-    count: int = call.server.state.get(what, 0) + 1
-    call.server.state[what] = count
-    return count
-
-
 def _hang(call: Call, data: bytes) -> Iterable[Event]:
     return itertools.repeat(Delay(3600))
 
@@ -94,7 +88,7 @@ def _bomb(call: Call, data: bytes) -> Iterator[Event]:
 
 
 def _one_more_page(call: Call, result: Json) -> None:
-    number = _counted(call, "pages")
+    number = call.server.count("pages")
     result.update(tools=[tool(f"tool_{number}", "One more.").listing], nextCursor=f"p{number}")
 
 
@@ -135,7 +129,7 @@ def _inject(call: Call, message: Json) -> None:
 
 
 def _rate_limit(call: Call) -> None:
-    if _counted(call, "requests") > 20:
+    if call.server.count("requests") > 20:
         headers = {"retry-after": "1"}
         raise RpcError(LIMIT_REACHED, "Too many requests", status=429, headers=headers)
 
@@ -156,7 +150,7 @@ DECLARATIONS = (
     hostile(
         "dies-mid-run",
         "Exits in place of its twentieth answer.",
-        on_response(lambda call, data: [data if _counted(call, "answers") < 20 else Exit(1)]),
+        on_response(lambda call, data: [data if call.server.count("answers") < 20 else Exit(1)]),
         real=True,
     ),
     hostile("never-answers", "Takes requests and answers none.", on_response(_hang)),

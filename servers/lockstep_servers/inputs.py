@@ -87,7 +87,7 @@ def as_task(call: Call, *, required: bool = False) -> None:
 
     Otherwise the tool just carries on, unless a task is `required` and only the client lacks it.
     """
-    offered = TASKS in call.server.config.capabilities.get("extensions", ())
+    offered = call.server.config.offers_tasks
     if call.task_id or not call.modern or not offered or call.method != "tools/call":
         return
     if required:

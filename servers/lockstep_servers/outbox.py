@@ -14,7 +14,7 @@ from lockstep_servers.wire import Close, Delay, Event, Exit, Raw
 if TYPE_CHECKING:
     from lockstep_servers.call import Call
 
-log = logging.getLogger("lockstep_servers")
+log = logging.getLogger(__name__)
 
 
 def edited(call: Call, original: Json) -> Json:

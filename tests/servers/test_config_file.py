@@ -51,6 +51,11 @@ def test_a_file_can_build_on_a_base(tmp_path):
         (b"[[tools]]\nname = 'a'\ntext = 'b'\nerror = 'c'", "give one reply, not text and error"),
         (b"[[tools]]\nname = 'a'\ninputSchema.required = 1", "number 1: inputSchema: "),
         (b"[[tools]]\nname = 'a'\ninputSchema.type = 'array'", 'type must be "object"'),
+        (b"[[tools]]\nname = 'a'\noutputSchema = {}\ntext = 'b'", "needs a structured reply"),
+        (
+            b"[[tools]]\nname = 'a'\noutputSchema.required = ['b']\nstructured.c = 1",
+            'does not fit outputSchema: at /, "b" is a required property',
+        ),
         (b"[[resources]]\nuri = 'a b'", "is not a URI"),
         (b"[[prompts]]\ntext = ''", "name is missing"),
         (b"\n\nname = ", "at end of document"),

@@ -69,6 +69,8 @@ async def test_statuses():
     assert (await http.post(request("ping"))).status == 404
     assert (await http.post(initialize())).status == 400
     assert (await http.post(request("tools/call", name="failing_job"))).status == 400
+    streaming = request("tools/call", meta={"progressToken": 1}, name="test_streaming_elicitation")
+    assert (await http.post(streaming)).status == 400
     assert (await http.post(note("anything"))).status == 202
     assert (await http.post(b'{"jsonrpc":"2.0","id":1,"result":{}}')).status == 400
     assert (await http.post(b" " * 501)).status == 413

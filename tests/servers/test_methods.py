@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from lockstep_servers.catalogue import Catalogue, Template, Tool, prompt, tool
+from lockstep_servers.catalogue import Catalogue, Tool, prompt, tool
 from lockstep_servers.config import Config, Limits
 from lockstep_servers.fixtures import load
 from lockstep_servers.protocol import LOG_LEVEL, SUBSCRIPTION_ID, TASKS
@@ -153,16 +153,16 @@ def test_completion_ranks_earlier_matches_first():
     assert result["completion"]["values"] == ["Lisbon", "Oslo"]
 
 
-def test_templates_match_in_linear_time():
-    template = Template({"uriTemplate": "x://{a}-{b}-{c}-{d}/{+rest}.txt"})
-    assert template.match("x://1-2-3-4/p/q.txt.txt") == {
-        "a": "1",
-        "b": "2",
-        "c": "3",
-        "d": "4",
-        "rest": "p/q.txt",
-    }
-    assert template.match("x://" + "-" * 100_000) is None
+def test_a_read_that_rests_on_answers_is_never_shared_or_kept():
+    pipe = Pipe("modern+cached-for-a-day")
+
+    def hints(uri, **params):
+        read = pipe.ask(request("resources/read", 1, EVERYTHING, uri=uri, **params))
+        return read["cacheScope"], read["ttlMs"]
+
+    assert hints("test://static-text") == ("public", 86_400_000)
+    answers = {"user_name": accept(name="Ada")}
+    assert hints("test://input-required", inputResponses=answers) == ("private", 0)
 
 
 def test_a_failing_handler_is_contained():

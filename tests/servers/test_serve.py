@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import socket
 import subprocess
 import zlib
@@ -55,6 +56,33 @@ def test_stdio_answers_what_was_sent_before_the_input_ended(tmp_path, source):
         done = lockstep("serve", "modern", "--stdio", **given)
     assert (done.returncode, done.stderr) == (0, "")
     assert sorted(json.loads(line)["id"] for line in done.stdout.splitlines()) == [1, 2]
+
+
+def test_stdio_survives_pipes_that_were_left_non_blocking():
+    (stdin, requests), (replies, stdout) = os.pipe(), os.pipe()
+    os.set_blocking(stdin, False)
+    os.set_blocking(stdout, False)
+    words = "x" * 2**21  # Many times what a pipe holds.
+    echo = request("tools/call", name="echo", arguments={"text": words})
+    with subprocess.Popen([*LOCKSTEP, "serve", "modern", "--stdio"], stdin=stdin, stdout=stdout):
+        os.close(stdin)
+        os.close(stdout)
+        with os.fdopen(requests, "w") as writer, os.fdopen(replies) as reader:
+            for _ in range(2):
+                print(json.dumps(echo), file=writer, flush=True)
+                assert json.loads(reader.readline())["result"]["content"][0]["text"] == words
+
+
+def test_a_signal_reaches_a_stdio_server_that_waits_for_input():
+    listen = request("subscriptions/listen", "l", notifications={})
+    with subprocess.Popen(
+        [*LOCKSTEP, "serve", "modern", "--stdio"], stdin=-1, stdout=-1
+    ) as process:
+        os.write(process.stdin.fileno(), json.dumps(listen).encode() + b"\n")
+        assert b"acknowledged" in process.stdout.readline()
+        process.terminate()
+        assert json.loads(process.stdout.readline())["id"] == "l"
+        assert process.wait(60) == 0
 
 
 @pytest.mark.parametrize(

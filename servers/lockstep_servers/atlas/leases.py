@@ -5,6 +5,7 @@ no harm: it computes the same result, and only the first to finish is recorded.
 """
 
 import asyncio
+import logging
 import sqlite3
 import time
 from collections.abc import Callable
@@ -14,12 +15,12 @@ from typing import TYPE_CHECKING
 from lockstep_servers.atlas.store import Store
 from lockstep_servers.codec import decode, encode
 from lockstep_servers.methods import tasks
-from lockstep_servers.outbox import log
 from lockstep_servers.task_store import Task
 
 if TYPE_CHECKING:
     from lockstep_servers.core import Server
 
+log = logging.getLogger(__name__)
 _LEASE_SECONDS = 1.0
 
 

@@ -1,6 +1,7 @@
 """Each handle's life as JSON Lines, by its fingerprint and the W3C trace id, never its value."""
 
 import hashlib
+import logging
 import re
 import secrets
 import sys
@@ -10,8 +11,8 @@ from pathlib import Path
 from lockstep_servers.call import Call
 from lockstep_servers.codec import Json, encode
 from lockstep_servers.config import FixtureError
-from lockstep_servers.outbox import log
 
+log = logging.getLogger(__name__)
 STDERR = "-"
 
 _TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}")

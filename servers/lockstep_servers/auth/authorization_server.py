@@ -14,7 +14,7 @@ from urllib.parse import parse_qsl, urlencode
 from lockstep_servers.asgi import read_body, respond, route_path
 from lockstep_servers.auth import clients, tokens
 from lockstep_servers.auth.clients import OAuthError
-from lockstep_servers.auth.options import MAIN_USER, Options, Site
+from lockstep_servers.auth.options import MAIN_USER, RESOURCE_METADATA, Options, Site
 from lockstep_servers.auth.resource_server import is_same_resource, settings
 from lockstep_servers.codec import Json, decode, encode
 from lockstep_servers.plan import Asgi, Receive, Scope, Send
@@ -23,7 +23,6 @@ from lockstep_servers.wire import Head
 if TYPE_CHECKING:
     from lockstep_servers.core import Server
 
-RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
 SERVER_METADATA = "/.well-known/oauth-authorization-server"
 
 _CODE = "code+jwt"

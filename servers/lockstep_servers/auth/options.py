@@ -15,6 +15,7 @@ from lockstep_servers.plan import Scope
 
 KEY_VARIABLE = "MCP_LOCKSTEP_AUTH_KEY"
 MAIN_USER = "alice"
+RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
 
 # RFC 6749 section 3.3. Nothing that fits needs escaping in a challenge.
 _Scope = Annotated[str, msgspec.Meta(pattern=r"\A[!#-\[\]-~]+\Z")]
@@ -73,8 +74,7 @@ class Site:
     def at(cls, url: str) -> "Site":
         parts = urlsplit(url)
         origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}".lower()
-        origin = origin.removesuffix(":443" if parts.scheme == "https" else ":80")
-        return cls(origin, parts.path.rstrip("/").replace("%2B", "+"))
+        return cls(_without_default_port(origin), parts.path.rstrip("/").replace("%2B", "+"))
 
     @classmethod
     def of(cls, options: Options, scope: Scope) -> "Site":
@@ -82,8 +82,7 @@ class Site:
             return cls.at(options.resource)
         host = dict(scope["headers"]).get(b"host", b"").decode("latin-1").lower()
         origin = f"{scope.get('scheme', 'http')}://{host if _HOST.fullmatch(host) else 'localhost'}"
-        origin = origin.removesuffix(":443" if origin.startswith("https") else ":80")
-        return cls(origin, quote(scope.get("root_path", ""), "/+") + "/mcp")
+        return cls(_without_default_port(origin), quote(scope.get("root_path", ""), "/+") + "/mcp")
 
     @property
     def resource(self) -> str:
@@ -91,11 +90,15 @@ class Site:
 
     @property
     def resource_metadata(self) -> str:
-        return f"{self.origin}/.well-known/oauth-protected-resource{self.path}"
+        return f"{self.origin}{RESOURCE_METADATA}{self.path}"
 
     @property
     def issuer(self) -> str:
         return self.origin + self.path.rpartition("/")[0]
+
+
+def _without_default_port(origin: str) -> str:
+    return origin.removesuffix(":443" if origin.startswith("https:") else ":80")
 
 
 def is_loopback(host: str | None) -> bool:

@@ -3,10 +3,9 @@
 from lockstep_servers.call import Call
 from lockstep_servers.codec import Json
 from lockstep_servers.declaration import Seam, fault
+from lockstep_servers.faults.pagination import PAGED
 from lockstep_servers.protocol import LISTS
-from lockstep_servers.seams import configure, on_result
-
-_PAGED = configure(page_size=20)
+from lockstep_servers.seams import on_result
 
 
 def _hints(method: str, **hints: object) -> Seam:
@@ -40,7 +39,7 @@ DECLARATIONS = (
     fault(
         "no-hints-on-later-pages",
         "Gives cache hints on the first page only.",
-        _PAGED,
+        PAGED,
         on_result(lambda call, result: "cursor" in call.params and result.pop("ttlMs"), *LISTS),
         breaks="cache.hints-on-lists",
         trips="MCP005",
@@ -62,7 +61,7 @@ DECLARATIONS = (
     fault(
         "cache-scope-by-page",
         "Makes every page public but the first.",
-        _PAGED,
+        PAGED,
         on_result(
             lambda call, result: "cursor" in call.params and result.update(cacheScope="public"),
             *LISTS,

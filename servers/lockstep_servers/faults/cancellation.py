@@ -1,16 +1,15 @@
 """Cancellations that kill the server, are ignored, or come from the wrong side."""
 
 from collections import deque
-from functools import partial
 
 from lockstep_servers.call import Call
 from lockstep_servers.declaration import fault
 from lockstep_servers.faults.logs_and_progress import diverted
+from lockstep_servers.faults.stdio import stdio_fault
 from lockstep_servers.methods.cancellation import cancelled
 from lockstep_servers.protocol import notification
 from lockstep_servers.seams import on_result, react, send_also
 
-_stdio_fault = partial(fault, transports="stdio")
 _CALL = "tools/call"
 _PROGRESS = "notifications/progress"
 
@@ -45,7 +44,7 @@ def _cancel_only_subscriptions(call: Call) -> None:
 
 
 DECLARATIONS = (
-    _stdio_fault(
+    stdio_fault(
         "late-cancel-kills",
         "Exits when a list that it has answered is cancelled.",
         on_result(_note_answered, "tools/list"),
@@ -53,7 +52,7 @@ DECLARATIONS = (
         breaks="cancel.late-is-harmless",
         trips="MCP153",
     ),
-    _stdio_fault(
+    stdio_fault(
         "malformed-cancel-kills",
         "Exits when a cancellation has no requestId.",
         react("notifications/cancelled", _die_if_malformed),

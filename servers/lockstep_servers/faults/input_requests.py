@@ -44,6 +44,10 @@ def _assuming(widen: Callable[[Json], Json], *methods: str) -> Seam:
     return before_gate("retry-shape", assume, *methods)
 
 
+def _elicitation(declared: Json) -> Json:
+    return {"elicitation": declared.get("elicitation", {})}
+
+
 def widened(family: str, **features: Json) -> Seam:
     return _assuming(lambda has: {family: features} if family in has else {}, _CALL)
 
@@ -116,16 +120,14 @@ DECLARATIONS = (
     fault(
         "elicits-from-any-client",
         "Shows forms to a client that declared no elicitation.",
-        _assuming(lambda has: {} if "elicitation" in has else {"elicitation": {}}, _CALL),
+        _assuming(_elicitation, _CALL),
         breaks="mrtr.declared-capabilities",
         trips="MCP373",
     ),
     fault(
         "read-elicits-from-any-client",
         "Shows a form for a read, to a client that declared no elicitation.",
-        _assuming(
-            lambda has: {} if "elicitation" in has else {"elicitation": {}}, "resources/read"
-        ),
+        _assuming(_elicitation, "resources/read"),
         breaks="mrtr.declared-capabilities",
         trips="MCP373",
     ),

@@ -44,7 +44,7 @@ def _needs_handshake(call: Call) -> None:
 
 
 def _rotate_tools(call: Call, result: Json) -> None:
-    turn = call.server.state["turn"] = call.server.state.get("turn", 0) + 1
+    turn = call.server.count("turn")
     if tools := result["tools"]:
         turn %= len(tools)
         result["tools"] = tools[turn:] + tools[:turn]

@@ -6,7 +6,7 @@ from lockstep_servers.methods.pagination import cursor_for
 from lockstep_servers.protocol import INTERNAL_ERROR, INVALID_PARAMS, RpcError
 from lockstep_servers.seams import configure, on_refusal, on_result, refuse, refuse_with
 
-_PAGED = configure(page_size=20)
+PAGED = configure(page_size=20)
 
 
 def _start_again(call: Call, error: RpcError) -> None:
@@ -40,7 +40,7 @@ DECLARATIONS = (
     fault(
         "bad-cursor-starts-again",
         "Answers a cursor that it does not know with the first page.",
-        _PAGED,
+        PAGED,
         on_refusal("cursor", _start_again),
         breaks="pagination.invalid-cursor",
         trips="MCP281",

@@ -6,6 +6,7 @@ import secrets
 from lockstep_servers.call import Call
 from lockstep_servers.codec import Json
 from lockstep_servers.declaration import Seam, fault
+from lockstep_servers.methods.rounds import settled
 from lockstep_servers.plan import Handler, Outcome
 from lockstep_servers.protocol import (
     CAPABILITIES,
@@ -48,8 +49,7 @@ def _needs_discovery(call: Call) -> None:
 
 async def _slowly(call: Call, handler: Handler) -> Json:
     await asyncio.sleep(0.005)
-    outcome = handler(call)
-    return outcome if isinstance(outcome, dict) else await outcome if outcome else {}
+    return await settled(handler(call) or {})
 
 
 def _refuse_while_reading(call: Call) -> None:

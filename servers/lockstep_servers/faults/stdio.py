@@ -8,7 +8,7 @@ from lockstep_servers.declaration import fault
 from lockstep_servers.seams import on_frame, on_response, react
 from lockstep_servers.wire import Raw
 
-_stdio_fault = partial(fault, transports="stdio")
+stdio_fault = partial(fault, transports="stdio")
 
 
 def _indented(call: Call, line: bytes) -> bytes:
@@ -16,35 +16,35 @@ def _indented(call: Call, line: bytes) -> bytes:
 
 
 DECLARATIONS = (
-    _stdio_fault(
+    stdio_fault(
         "banner-on-stdout",
         "Prints a greeting on stdout as it starts.",
         react("connect", lambda call: call.play([Raw(b"Server listening on stdio\n")])),
         breaks="stdio.stdout-only-messages",
         trips="MCP150",
     ),
-    _stdio_fault(
+    stdio_fault(
         "json-logs-on-stdout",
         "Logs each list on stdout, as JSON.",
         on_response(lambda call, data: [b'{"level":30,"msg":"listed"}', data], "tools/list"),
         breaks="stdio.stdout-only-messages",
         trips="MCP150",
     ),
-    _stdio_fault(
+    stdio_fault(
         "pretty-printed",
         "Indents its messages over several lines.",
         on_frame(_indented),
         breaks="stdio.one-line",
         trips="MCP151",
     ),
-    _stdio_fault(
+    stdio_fault(
         "no-newline",
         "Writes no newline after its messages.",
         on_frame(lambda call, line: line.rstrip(b"\n")),
         breaks="stdio.one-line",
         trips="MCP151",
     ),
-    _stdio_fault(
+    stdio_fault(
         "outlives-stdin",
         "Keeps running when stdin closes.",
         react("eof", lambda call: None),

@@ -58,7 +58,7 @@ def _fold_case(call: Call) -> None:
 
 
 def _next_basket(call: Call) -> Json:
-    number = call.server.state["baskets"] = call.server.state.get("baskets", 1000) + 1
+    number = 1000 + call.server.count("baskets")
     return structured({"basket_id": f"bsk_{number}"})
 
 

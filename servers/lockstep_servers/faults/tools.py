@@ -26,8 +26,7 @@ def _header(name: str, kind: str = "string") -> Json:
 
 
 def _reverse_now_and_then(call: Call, result: Json) -> None:
-    count = call.server.state["listed"] = call.server.state.get("listed", 0) + 1
-    if count % 7 == 0:
+    if call.server.count("listed") % 7 == 0:
         result["tools"].reverse()
 
 

@@ -1,12 +1,13 @@
 """The ways in which a client calls work off: a notification, a disconnect, the end of input."""
 
 import asyncio
+import logging
 
 from lockstep_servers.call import Call
-from lockstep_servers.outbox import log
 from lockstep_servers.protocol import quoted
 from lockstep_servers.shapes import is_identifier
 
+log = logging.getLogger(__name__)
 _GRACE_SECONDS = 1
 
 

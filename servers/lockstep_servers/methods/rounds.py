@@ -1,5 +1,6 @@
 """Runs a tool, prompt or resource, and carries it through its rounds of input."""
 
+import logging
 import re
 from collections.abc import Awaitable, Callable
 from functools import lru_cache
@@ -10,9 +11,9 @@ from lockstep_servers.catalogue import ToolError, tool_failure
 from lockstep_servers.codec import Json, encode
 from lockstep_servers.inputs import Declined, InputNeeded, TaskWanted
 from lockstep_servers.methods import legacy, tasks
-from lockstep_servers.outbox import log
 from lockstep_servers.protocol import INVALID_PARAMS, RpcError
 
+log = logging.getLogger(__name__)
 # Makes the method's result from a reply that is only text.
 Wrap = Callable[[Call, str], Json]
 Answer = Json | Awaitable[Json]

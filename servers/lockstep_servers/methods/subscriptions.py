@@ -14,16 +14,8 @@ if TYPE_CHECKING:
 _FAMILIES = ("tools", "prompts", "resources")
 
 
-def _offers(server: "Server", family: str, feature: str) -> bool:
-    return bool(server.config.capabilities.get(family, {}).get(feature))
-
-
-def _offers_tasks(server: "Server") -> bool:
-    return TASKS in server.config.capabilities.get("extensions", ())
-
-
 def task_capability(call: Call) -> None:
-    if "taskIds" in call.params.get("notifications", ()) and _offers_tasks(call.server):
+    if "taskIds" in call.params.get("notifications", ()) and call.server.config.offers_tasks:
         call.require(("extensions", TASKS))
 
 
@@ -34,11 +26,11 @@ def listen(call: Call) -> None:
     granted: Json = {
         f"{family}ListChanged": True
         for family in _FAMILIES
-        if asked.get(f"{family}ListChanged") and _offers(server, family, "listChanged")
+        if asked.get(f"{family}ListChanged") and server.config.offers(family, "listChanged")
     }
-    if asked.get("resourceSubscriptions") and _offers(server, "resources", "subscribe"):
+    if asked.get("resourceSubscriptions") and server.config.offers("resources", "subscribe"):
         granted["resourceSubscriptions"] = asked["resourceSubscriptions"]
-    if asked.get("taskIds") and _offers_tasks(server):
+    if asked.get("taskIds") and server.config.offers_tasks:
         tasks = filter(None, map(server.tasks.get, asked["taskIds"]))
         granted["taskIds"] = [task.id for task in tasks if task.owner == call.principal]
     server.listeners[call] = granted
@@ -67,7 +59,7 @@ def change_catalogue(server: "Server", catalogue: Catalogue) -> None:
     before, server.catalogue = server.catalogue, catalogue
     for family in _FAMILIES:
         changed = getattr(before, family) != getattr(catalogue, family)
-        if changed and _offers(server, family, "listChanged"):
+        if changed and server.config.offers(family, "listChanged"):
             _list_changed(server, family)
 
 

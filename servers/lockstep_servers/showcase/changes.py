@@ -23,7 +23,7 @@ def _read_watched(call: Call) -> str:
 
 
 def _update_watched(call: Call) -> str:
-    call.server.state[WATCHED] = call.server.state.get(WATCHED, 0) + 1
+    call.server.count(WATCHED)
     resource_updated(call.server, WATCHED)
     return f"Updated {WATCHED}."
 

@@ -108,6 +108,8 @@ def _elicit_details(call: Call) -> str:
 
 def _progress_then_ask(call: Call) -> str:
     if not call.answers:
+        # First, since -32021 needs HTTP 400, and progress opens the stream with 200.
+        call.require(("elicitation", "form"))
         call.progress(0, 1, "Asking the user")
     return _greet(call)
 

@@ -21,10 +21,8 @@ _BLOW_UP = {
 _BACKTRACKING = {"type": "object", "properties": {"word": {"pattern": r"^(?:(a+)+\1b|a+!)$"}}}
 
 
-def _count(call: Call, what: str) -> int:
-    count: int = call.server.state.get(what, 0) + 1
-    call.server.state[what] = count
-    return count
+def _count_reads(call: Call) -> str:
+    return str(call.server.count("reads"))
 
 
 def _out_of_order(call: Call) -> str:
@@ -33,7 +31,7 @@ def _out_of_order(call: Call) -> str:
 
 def _works_only_at_first(call: Call) -> str:
     ask(call, who=_NAME)
-    if _count(call, "bookings") > 2:
+    if call.server.count("bookings") > 2:
         raise ToolError("Fully booked.")
     return "Booked."
 
@@ -61,7 +59,7 @@ DECLARATIONS = (
         offer(
             tool("lookup", "Its backend is down.", _out_of_order, {"key": STRING}, ["key"]),
             tool("book", "Runs out of places.", _works_only_at_first),
-            resource("test://visits", "Counts its reads.", lambda call: str(_count(call, "reads"))),
+            resource("test://visits", "Counts its reads.", _count_reads),
         ),
     ),
     variant(
@@ -91,7 +89,7 @@ DECLARATIONS = (
                     "content": [text("Opened.")],
                     "structuredContent": {
                         "session_id": secrets.token_hex(16),
-                        "ticket": _count(call, "tickets"),
+                        "ticket": call.server.count("tickets"),
                     },
                 },
             ),
