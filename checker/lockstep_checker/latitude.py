@@ -143,6 +143,8 @@ def _is_in_other_era(request: Request) -> bool:
 def _is_off_session(request: Request) -> bool:
     if not request.is_http or request.era is not Era.LEGACY or request.session is None:
         return False
+    if any(step.request.sent.verb == "DELETE" for step in request.earlier):
+        return True
     ours = request.session.id, request.session.version
     return (request.header(facts.SESSION_HEADER), request.header(facts.VERSION_HEADER)) != ours
 

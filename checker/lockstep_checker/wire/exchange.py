@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import TYPE_CHECKING, Any
 
-from lockstep_checker.spec.facts import SSE_TYPE
+from lockstep_checker.spec.facts import CANCELLED, SSE_TYPE
 from lockstep_checker.target import Headers
 from lockstep_checker.wire.codec import DECODER, Json, as_object, is_integer, show
 
@@ -128,6 +128,8 @@ class Exchange:
         self.started = time.monotonic()
         self.seconds = 0.0
         """How long the response took."""
+        self.closed_at = float("inf")
+        """When it got its response, a cancellation from the server, or its end."""
         self.outstayed = False
         """Whether the stream was still open long after its response."""
         self.abandoned = False
@@ -169,6 +171,8 @@ class Exchange:
             self.seconds = time.monotonic() - self.started
         else:
             self.others.append(message)
+        if message is self.response or message.get("method") == CANCELLED:
+            self._note_close()
         if self.on_message is not None:
             self.on_message(self, message)
         self.wake()
@@ -179,9 +183,13 @@ class Exchange:
         self.end(Ending.OBSTRUCTED, f"an answer is past the limit of {limits}")
 
     def end(self, ending: Ending, detail: str = "") -> None:
+        self._note_close()
         if self.ending is not Ending.OBSTRUCTED:
             self.ending, self.detail = ending, detail
         self.wake()
+
+    def _note_close(self) -> None:
+        self.closed_at = min(self.closed_at, time.monotonic())
 
     def wake(self) -> None:
         for waiter in self._waiters:
