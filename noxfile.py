@@ -7,6 +7,9 @@ import nox
 nox.options.sessions = ["lint", "tests"]
 nox.options.reuse_venv = "yes"
 
+# A few tests are long, so a worker that is free takes over what is queued behind one.
+PYTEST = ("pytest", "-q", "-n", "auto", "--dist", "worksteal")
+
 
 @nox.session
 def lint(session: nox.Session) -> None:
@@ -20,7 +23,7 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     session.install("-e", ".[test]")
-    session.run("pytest", "-q", "-n", "auto", *session.posargs)
+    session.run(*PYTEST, *session.posargs)
 
 
 @nox.session
@@ -46,7 +49,7 @@ def interop(session: nox.Session) -> None:
     """Run against real SDK servers, real clients and the official conformance suite."""
     session.install("-e", ".[test]")
     install_zoo(session)
-    session.run("pytest", "-q", "-n", "auto", "tests/interop", *session.posargs)
+    session.run(*PYTEST, "tests/interop", *session.posargs)
 
 
 @nox.session

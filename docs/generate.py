@@ -9,6 +9,7 @@ from lockstep_checker.rules import select
 from lockstep_checker.spec.facts import MODERN_VERSION, Era
 from lockstep_checker.spec.requirements import SITE, requirements
 from lockstep_servers.fixtures import BASES, declarations
+from mcp_lockstep.report.as_json import schema
 
 DOCS = Path(__file__).parent
 NOTICE = "<!-- Written by docs/generate.py. -->"
@@ -149,3 +150,4 @@ def text_of(name: str) -> str:
 if __name__ == "__main__":
     for page in PAGES:
         (DOCS / page).write_text(text_of(page), encoding="utf-8")
+    (DOCS / "report.schema.json").write_text(schema(), encoding="utf-8")

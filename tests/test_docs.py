@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from functools import cache
 from importlib import import_module
 
 import click
@@ -25,8 +26,8 @@ def commands(page, *languages):
 
 
 def needs_nothing_of_the_readers(words):
-    if words[0] == "drill":
-        return not any(word.endswith(".toml") for word in words)
+    if words[0] == "drill":  # test_designs.py runs the designs, and reads their reports too.
+        return "--fixture" in words
     if words[0] == "report":
         return "*" not in "".join(words)
     return words[0] in ("fixtures", "token", "prove") or "--fixture" in words
@@ -53,14 +54,19 @@ def test_the_python_of_the_servers_page_runs():
     assert names["app"].server.catalogue.tool_named.keys() == {"greet"}
 
 
+@cache
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text().lower())
+    return {re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings}
+
+
 @EACH_PAGE
 def test_every_link_leads_somewhere(page):
     for file, anchor in set(re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())):
         target = page.parent / file if file else page
         assert target.exists(), file
         if anchor:
-            headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
-            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], anchor
+            assert anchor in anchors(target), anchor
 
 
 @pytest.mark.parametrize("name", PAGES)

@@ -11,8 +11,6 @@ from lockstep_checker.target import TargetError
 from lockstep_servers.config import Config
 from mcp_lockstep.targets.fixtures import Transport, known_transport, load_fixture, serve_command
 
-_SECONDS_TO_END = 3
-
 
 @dataclass(frozen=True)
 class Served:
@@ -73,11 +71,7 @@ def _in_a_process(name: str) -> Iterator[str]:
                 raise TargetError(f"{name} exited with code {process.wait()} before it listened")
             yield url
         finally:
-            process.terminate()
-            try:
-                process.wait(_SECONDS_TO_END)
-            except subprocess.TimeoutExpired:
-                process.kill()
+            process.kill()  # It has nothing to save, and uvicorn takes 0.2 s to end politely.
 
 
 @contextlib.contextmanager

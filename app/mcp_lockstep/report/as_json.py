@@ -35,7 +35,3 @@ def schema() -> str:
             **msgspec.json.schema(Report),
         }
     )
-
-
-if __name__ == "__main__":
-    print(schema(), end="")

@@ -18,7 +18,9 @@ from mcp_lockstep.targets.servers import http, stdio
 
 _VARIABLE = re.compile(r"\$\{(?:(env|input):(?!-))?([^{}:]+)(?::-([^{}]*))?\}")
 _ENV_LINE = re.compile(
-    r"""^[ \t]*(?:export )?(\w+)[ \t]*=[ \t]*(?:(["'])(.*)\2|(.*?))(?: +#.*)?[ \t]*$""", re.M
+    r"""^[ \t]*+(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*+"""
+    r"""(?:"((?:\\.|[^"\\])*+)"|'([^']*+)'|(.*?))(?:[ \t]++#.*)?[ \t]*+$""",
+    re.MULTILINE,
 )
 _CLIENT_FOLDERS = (".vscode", ".cursor", ".gemini", ".roo", ".zed")
 
@@ -119,7 +121,11 @@ def _servers(document: Any) -> dict[str, Any]:
 
 
 def _env_file(path: Path) -> dict[str, str]:
-    return {found[1]: found[3] or found[4] or "" for found in _ENV_LINE.finditer(read_text(path))}
+    """As dotenv reads it: a quoted value may span lines, and `\\n` in double quotes is a break."""
+    return {
+        name: double.replace(r"\n", "\n") or single or bare
+        for name, double, single, bare in _ENV_LINE.findall(read_text(path, most_megabytes=1))
+    }
 
 
 class _Variables:

@@ -47,8 +47,7 @@ def _process(
     env = {**assigned, **(env or {})}
     if not words or not words[0]:
         raise TargetError("the command is empty")
-    if "\0" in "".join([*words, *env, *env.values()]) or any("=" in name for name in env):
-        raise TargetError("the command or its environment holds what no process can be given")
+    _check_passable(words, env)
     placeholders = Placeholders()
     named = placeholders.env_options(env)
     named += ["--cwd", placeholders.in_text(folder)] if folder else []
@@ -61,6 +60,16 @@ def _process(
         label=masked(shlex.join(hidden)),
         arguments=shell_words(option, shlex.join(hidden), *named),
     )
+
+
+def _check_passable(words: Sequence[str], env: Mapping[str, str]) -> None:
+    try:
+        everything = os.fsencode("".join([*words, *env, *env.values()]))
+    except UnicodeEncodeError as error:
+        cause = f"a character that this system's encoding, {error.encoding}, lacks"
+        raise TargetError(f"the command or its environment has {cause}") from None
+    if b"\0" in everything or any("=" in name for name in env):
+        raise TargetError("the command or its environment holds what no process can be given")
 
 
 def http(

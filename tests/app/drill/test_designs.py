@@ -31,7 +31,8 @@ def test_the_designs_are_told_apart(tmp_path, design, failing, cure):
     scratch.mkdir()
     env = {**os.environ, "TMPDIR": str(scratch)}
     emit = ("--emit", "html:drill.html", "--emit", "text:drill.txt", "--verbose")
-    code, report = json_report("drill", "--design", design, *emit, cwd=tmp_path, env=env)
+    choice = () if design == "handles" else ("--design", design)  # That is the default.
+    code, report = json_report("drill", *choice, *emit, cwd=tmp_path, env=env)
     assert (code, with_status(report, "fail")) == (int(bool(failing)), failing)
     assert with_status(report, "pass") == {step.name for step in STEPS} - failing
     assert all(cure in step["fix"] for step in report["steps"] if step["name"] in failing)
@@ -59,12 +60,14 @@ def own_file(folder, fixture, *changes):
 
 
 @pytest.mark.parametrize(
-    ("fault", "reason"),
-    [("store-reset-on-start", "was started again"), ("tasks-orphaned", "still unfinished")],
+    ("fault", "sooner", "reason"),
+    [
+        ("store-reset-on-start", (", seconds = 0.5", ", seconds = 0"), "was started again"),
+        ("tasks-orphaned", ("task_seconds = 10", "task_seconds = 3"), "still unfinished"),
+    ],
 )
-def test_what_a_kill_loses_is_named(tmp_path, fault, reason):
-    sooner = [("task_seconds = 10", "task_seconds = 3")] if fault == "tasks-orphaned" else []
-    file = own_file(tmp_path, f"atlas+{fault}", *sooner)
+def test_what_a_kill_loses_is_named(tmp_path, fault, sooner, reason):
+    file = own_file(tmp_path, f"atlas+{fault}", sooner)
     code, report = json_report("drill", file, "--replicas", 2, "--only", "kill-replica")
     assert code == 1
     assert reason in report["steps"][0]["reason"]

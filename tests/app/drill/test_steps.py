@@ -1,6 +1,7 @@
 """The drill on replicas that are already running, here in threads."""
 
 import contextlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -13,6 +14,7 @@ from lockstep_servers.fixtures import extend, load
 from lockstep_servers.seams import drop_gate, on_headers, on_result
 from mcp_lockstep import exit_code, render, serve
 from mcp_lockstep.drilling.run import drill_report
+from mcp_lockstep.drilling.steps import lifetime
 from mcp_lockstep.drilling.subject import ATLAS, choose
 from mcp_lockstep.loop import run
 from tests.support import free_port
@@ -41,8 +43,21 @@ OWN_STEP = {
 IN_TEST_DESIGNS = {"state-in-memory", "state-in-session", "store-reset-on-start", "tasks-orphaned"}
 
 
+@pytest.fixture(scope="module")
+def background():
+    """A server takes 0.2 s to end, which the next test need not wait for."""
+    with ThreadPoolExecutor() as pool:
+        endings = []
+        yield lambda end: endings.append(pool.submit(end))
+        for ending in endings:
+            ending.result()
+
+
 @pytest.fixture
-def drill(tmp_path, monkeypatch):
+def drill(tmp_path, monkeypatch, background):
+    # These replicas share our clock, and a busy machine only makes a handle older.
+    monkeypatch.setattr(lifetime, "_GRACES", (0.05, 0.1))
+
     def drill(*additions, changes=(), only=(), skip=(), timeout=10):
         config = extend(load(str(ATLAS / "server.toml")), *additions)
         files = {"store": str(tmp_path / "atlas.db"), "trace": str(tmp_path / "trace.jsonl")}
@@ -58,7 +73,9 @@ def drill(tmp_path, monkeypatch):
         with contextlib.ExitStack() as stack:
             urls = [stack.enter_context(serve(config)).url for _ in range(2)]
             subject = choose(tmp_path / "drill.toml", urls=urls)
-            return run(drill_report(subject, Settings(timeout), only, skip))
+            report = run(drill_report(subject, Settings(timeout), only, skip))
+            background(stack.pop_all().close)
+        return report
 
     return drill
 

@@ -45,9 +45,7 @@ def as_html(markdown):
 
 
 def test_the_published_schema_is_current():
-    assert SCHEMA.read_text() == schema(), (
-        "run: python -m mcp_lockstep.report.as_json > docs/report.schema.json"
-    )
+    assert SCHEMA.read_text() == schema(), "run `nox -s docs`"
 
 
 @pytest.mark.parametrize("report", samples.one_of_each(), ids=lambda each: each.command)

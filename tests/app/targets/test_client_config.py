@@ -43,6 +43,12 @@ def test_a_stdio_server_reads_as_the_editor_would(editor_config, tmp_path):
     assert target.arguments == f"--config {editor_config} --server local"
 
 
+def test_an_env_file_may_have_values_of_several_lines(editor_config, tmp_path):
+    (tmp_path / ".env").write_text('A="one\nB=two"\nC="3\\n4" # "why"\nD=\'\\n\'\nE=\nF=a#b')
+    env = from_config(editor_config, "local").env
+    assert [env.get(name) for name in "ABCDEF"] == ["one\nB=two", None, "3\n4", "\\n", "", "a#b"]
+
+
 def test_an_input_comes_from_the_environment(editor_config, monkeypatch):
     with pytest.raises(TargetError, match="set DOCS_TOKEN"):
         from_config(editor_config, "remote")

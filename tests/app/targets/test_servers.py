@@ -53,6 +53,7 @@ def test_an_unquoted_path_with_spaces_is_rejoined(tmp_path):
         ("", "empty"),
         ("node 'a.js", "quote"),
         ("node \u201ca b.js\u201d", "curly"),
+        ("node \ud800.js", "encoding"),
         ("cd app && node a.js", "no shell"),
         ("http://localhost:3000/mcp", "--http"),
     ],
