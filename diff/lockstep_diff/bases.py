@@ -4,10 +4,22 @@ import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
 
-from lockstep_checker.answers import FULL_CAPABILITIES
+from lockstep_checker.answers import FULL_CAPABILITIES, FULL_WITH_TASKS
 from lockstep_checker.arguments import WORD, arguments_for, takes_duration
 from lockstep_checker.client import Client
-from lockstep_checker.scenarios.calls import MOST_TOOLS, has_succeeded, is_interim
+from lockstep_checker.scenarios.calls import (
+    MOST_ROUNDS,
+    MOST_TOOLS,
+    Trip,
+    has_succeeded,
+    is_interim,
+    is_refusal,
+    plain_params,
+    retry_params,
+)
+from lockstep_checker.scenarios.decoy import exposed_folders
+from lockstep_checker.scenarios.retrying import most_telling
+from lockstep_checker.scenarios.tasks import is_task
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.mirrored import mirrored
 from lockstep_checker.spec.tasks import WITH_OLD_TASKS
@@ -19,10 +31,11 @@ from lockstep_diff.mutations.params import is_addressable
 from lockstep_diff.recipe import Base
 
 UNKNOWN_METHOD = Base(f"{MADE_UP}/method")
+MOST_TASK_TOOLS = 6
 _MOST_CORE_TOOLS = 3
+_MOST_FOLLOWED = 24
 _QUICK = 0.03
 _VARIABLE = re.compile(r"\{([^{}]?)[^{}]*\}")
-_WITH_TASKS = {**FULL_CAPABILITIES, "extensions": {facts.TASKS_EXTENSION: {}}}
 
 
 @dataclass
@@ -38,22 +51,34 @@ class Bases:
     """Every call that was answered, with all the capabilities that we can declare."""
     talkative: dict[str, list[Base]] = field(default_factory=dict)
     """Calls that sent notifications, by the method of those."""
+    trips: list[Trip] = field(default_factory=list)
+    """A few round trips that ended well, and differ from one another."""
+    task_only: list[Base] = field(default_factory=list)
+    """Those of `tasks` that are refused without the extension."""
+    task_optional: list[Base] = field(default_factory=list)
+    """Those of `tasks` that succeed at once without it."""
+    folders: list[str] = field(default_factory=list)
+    """The `file://` folders that we may try to climb out of."""
 
 
 async def find_bases(client: Client, tools: Container[str] | None = None) -> Bases:
-    """Calls each allowed tool once, or only those in `tools`."""
+    """Tries out each allowed tool, or only calls those in `tools` once."""
     surface = client.surface
     always = [surface.anchor, "ping" if client.is_legacy else facts.DISCOVER, *facts.LIST_MEMBERS]
     bases = Bases([Base(method) for method in dict.fromkeys(always)])
     for read in sorted(surface.reads, key=lambda read: "arguments" not in read.request.params):
-        params = {key: value for key, value in read.request.params.items() if key != "_meta"}
-        base = Base(read.request.method, params)
+        base = Base(read.request.method, plain_params(read))
         is_first = all(base.method != other.method for other in bases.core)
         (bases.core if is_first and has_succeeded(read) else bases.others).append(base)
     for base in _learnt(surface, reads=client.link.settings.reads):
         served = (await client.call(base.method, base.params)).is_served
         (bases.core if served else bases.others).append(base)
     await _add_tools(client, bases, tools)
+    if tools is None:
+        await _add_trips(client, bases)
+        await _sort_tasks(client, bases)
+        bases.folders = exposed_folders(surface, client.link.settings)
+    await _try_listening(client)
     bases.core += _unserved(surface)
     bases.others += _rare(surface)
     for group in (bases.core, bases.others):
@@ -95,8 +120,22 @@ def _unserved(surface: Surface) -> Iterator[Base]:
     if surface.declares("prompts"):
         yield Base("prompts/get", {"name": MADE_UP})
     if not surface.speaks_legacy:
-        wanted = {key: True for key, value in surface.announcements.items() if value is True}
-        yield Base(facts.LISTEN, {"notifications": wanted})
+        yield _listen(surface)
+
+
+def _listen(surface: Surface) -> Base:
+    wanted = {key: True for key, value in surface.announcements.items() if value is True}
+    return Base(facts.LISTEN, {"notifications": wanted})
+
+
+async def _try_listening(client: Client) -> None:
+    if client.surface.announcements and not client.is_legacy:
+        listen = await client.begin(
+            _listen(client.surface).draft(client.surface, next(client.link.ids))
+        )
+        if await listen.until(listen.is_settled, client.link.patience) and listen.is_served:
+            client.surface.served.add(listen.request.gist)
+        await client.cancel(listen)
 
 
 def _rare(surface: Surface) -> Iterator[Base]:
@@ -109,12 +148,12 @@ def _rare(surface: Surface) -> Iterator[Base]:
     if not surface.speaks_legacy:
         yield Base("ping")
         yield Base("resources/subscribe", {"uri": uri})
-        yield Base("tasks/list", {}, _WITH_TASKS)
+        yield Base("tasks/list", {}, FULL_WITH_TASKS)
         yield Base("tasks/get", {"taskId": MADE_UP})
-        yield Base("tasks/get", {"taskId": MADE_UP}, _WITH_TASKS)
-        yield Base("tasks/cancel", {"taskId": MADE_UP}, _WITH_TASKS)
-        yield Base("tasks/update", {"taskId": MADE_UP, "inputResponses": {}}, _WITH_TASKS)
-        yield Base("tasks/result", {"taskId": MADE_UP}, _WITH_TASKS)
+        yield Base("tasks/get", {"taskId": MADE_UP}, FULL_WITH_TASKS)
+        yield Base("tasks/cancel", {"taskId": MADE_UP}, FULL_WITH_TASKS)
+        yield Base("tasks/update", {"taskId": MADE_UP, "inputResponses": {}}, FULL_WITH_TASKS)
+        yield Base("tasks/result", {"taskId": MADE_UP}, FULL_WITH_TASKS)
         for lacking in ({}, WITH_OLD_TASKS) if surface.has_tasks else ():
             yield Base("tasks/cancel", {"taskId": MADE_UP}, lacking)
             yield Base("tasks/update", {"taskId": MADE_UP, "inputResponses": {}}, lacking)
@@ -132,7 +171,7 @@ async def _add_tools(client: Client, bases: Bases, wanted: Container[str] | None
     for tool in sorted(tools, key=_dullness)[:MOST_TOOLS]:
         arguments = arguments_for(tool, link.settings)
         plain = Base("tools/call", {"name": tool["name"], "arguments": arguments})
-        able = replace(plain, capabilities=_WITH_TASKS)
+        able = replace(plain, capabilities=FULL_WITH_TASKS)
         answer = await _call_briefly(client, able)
         # A legacy server may close the stream, and have its client poll for the response.
         is_polled = client.is_legacy and answer.is_stream and answer.ending is Ending.DONE
@@ -145,7 +184,7 @@ async def _add_tools(client: Client, bases: Bases, wanted: Container[str] | None
             bases.talkative.setdefault(method, []).append(plain)
         if is_interim(answer):
             bases.interim.append((able, as_object(answer.result)))
-        elif as_object(answer.result).get("resultType") == "task":
+        elif is_task(answer):
             bases.tasks.append(able)
         elif answer.seconds < _QUICK + 4 * link.typical and not takes_duration(tool, link.settings):
             kind = frozenset({*map(type, arguments.values()), any(mirrored(tool))})
@@ -155,11 +194,33 @@ async def _add_tools(client: Client, bases: Bases, wanted: Container[str] | None
             (bases.core if is_core else bases.others).append(plain)
 
 
+async def _add_trips(client: Client, bases: Bases) -> None:
+    reads = [e for e in client.surface.reads if is_interim(e) or e.code == facts.MISSING_CAPABILITY]
+    askers = [Base(read.request.method, plain_params(read)) for read in reads]
+    askers += [base for base, _ in bases.interim]
+    trips = []
+    for asker in askers[:_MOST_FOLLOWED]:
+        base, rounds = replace(asker, capabilities=FULL_CAPABILITIES), list[Exchange]()
+        while len(rounds) < MOST_ROUNDS and (not rounds or is_interim(rounds[-1])):
+            params = retry_params(rounds[-1]) if rounds else base.params
+            rounds.append(await _call_briefly(client, replace(base, params=params), is_twin=False))
+        if len(rounds) > 1 and has_succeeded(rounds[-1]) and not _holds_secret(client, base):
+            trips.append(Trip(tuple(rounds)))
+    bases.trips = most_telling(trips)
+
+
+async def _sort_tasks(client: Client, bases: Bases) -> None:
+    for base in bases.tasks[:MOST_TASK_TOOLS]:
+        direct = await _call_briefly(client, replace(base, capabilities=FULL_CAPABILITIES))
+        if has_succeeded(direct) or is_refusal(direct):
+            (bases.task_only if is_refusal(direct) else bases.task_optional).append(base)
+
+
 def _dullness(tool: Json) -> tuple[bool, bool]:
     return not any(mirrored(tool)), not as_object(tool.get("inputSchema")).get("required")
 
 
-async def _call_briefly(client: Client, base: Base) -> Exchange:
+async def _call_briefly(client: Client, base: Base, *, is_twin: bool = True) -> Exchange:
     draft = client.draft(base.method, base.params, base.capabilities)
     if client.surface.declares("logging") and not client.is_legacy:
         draft = draft.with_meta(facts.LOG_LEVEL_KEY, "debug")
@@ -167,7 +228,7 @@ async def _call_briefly(client: Client, base: Base) -> Exchange:
     await exchange.until(exchange.is_over, client.link.patience)
     if exchange.response is None:
         await client.cancel(exchange)
-    elif exchange.is_served:
+    elif exchange.is_served and is_twin:
         client.surface.served.add(exchange.request.gist)
     client.link.redactor.learn(exchange)
     return exchange

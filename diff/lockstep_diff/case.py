@@ -11,6 +11,10 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from lockstep_checker.answers import answer_all
+from lockstep_checker.scenarios.decoy import decoy_path
+from lockstep_checker.scenarios.legacy import event_ids
+from lockstep_checker.scenarios.tampering import ANSWER_CHANGES, STATE_CHANGES
+from lockstep_checker.scenarios.tasks import task_id_of
 from lockstep_checker.wire.codec import ABSENT, Json, as_object, dump, encode_header_value
 from lockstep_checker.wire.exchange import Exchange, Sent
 from lockstep_diff.near_misses import NEAR_MISSES
@@ -18,6 +22,9 @@ from lockstep_diff.near_misses import NEAR_MISSES
 SCHEMA_VERSION = 1
 MOST_STEPS = 1000
 _MOST_UNPACKED = 64 * 2**20
+DECOY_PATH, FIRST_EVENT_ID, FIRST_TASK_ID = "decoyPath", "firstEventId", "firstTaskId"
+"""Uses that are no members of a result."""
+_TEXT_CHANGES = {**NEAR_MISSES, **STATE_CHANGES}
 
 Pace = Literal["wait", "overlap", "cancel"]
 
@@ -34,7 +41,7 @@ def placeholder(use: str) -> str:
 class Step:
     sent: Sent
     uses: tuple[str, ...] = ()
-    """Members of earlier results, each with an optional near miss: `requestState:shorter`."""
+    """Members of earlier results, each with an optional change: `requestState:shorter`."""
     pace: Pace = "wait"
     """`overlap` goes out together with the next step, and `cancel` is cancelled at once."""
     is_sessionless: bool = False
@@ -47,22 +54,47 @@ class Step:
             value, mark = _taken(use, earlier), placeholder(use)
             if value is ABSENT:
                 return None
-            headers = tuple(
-                (name, encode_header_value(value) if text == mark else text)
-                for name, text in sent.headers
+            sent = (_spliced if use.partition(":")[0] == DECOY_PATH else _replaced)(
+                sent, mark, value
             )
-            sent = replace(sent, body=sent.body.replace(dump(mark), dump(value)), headers=headers)
         return sent
 
 
-def _taken(use: str, earlier: Sequence[Exchange]) -> Any:
-    member, _, miss = use.partition(":")
-    source = "inputRequests" if member == "inputResponses" else member
+def _replaced(sent: Sent, mark: str, value: Any) -> Sent:
+    headers = tuple(
+        (name, encode_header_value(value) if text == mark else text) for name, text in sent.headers
+    )
+    return replace(sent, body=sent.body.replace(dump(mark), dump(value)), headers=headers)
+
+
+def _spliced(sent: Sent, mark: str, part: str) -> Sent:
+    headers = tuple((name, text.replace(mark, part)) for name, text in sent.headers)
+    return replace(sent, body=sent.body.replace(mark.encode(), dump(part)[1:-1]), headers=headers)
+
+
+def _source(name: str, earlier: Sequence[Exchange]) -> Any:
+    if name == DECOY_PATH:
+        return decoy_path()
+    if name == FIRST_EVENT_ID:
+        return next((each.decode("latin-1") for e in earlier for each in event_ids(e)), ABSENT)
+    if name in (FIRST_TASK_ID, "taskId"):
+        made = [
+            task_id_of(e) for e in earlier if e.request.method == "tools/call" and task_id_of(e)
+        ]
+        return made[0 if name == FIRST_TASK_ID else -1] if made else ABSENT
     results = (as_object(exchange.result) for exchange in reversed(earlier))
-    value = next((result[source] for result in results if source in result), ABSENT)
-    if value is not ABSENT and member == "inputResponses":
-        return answer_all(value)
-    return NEAR_MISSES[miss](value) if miss and isinstance(value, str) else value
+    return next((result[name] for result in results if name in result), ABSENT)
+
+
+def _taken(use: str, earlier: Sequence[Exchange]) -> Any:
+    name, _, change = use.partition(":")
+    if name == "inputResponses":
+        asked = _source("inputRequests", earlier)
+        return (
+            asked if asked is ABSENT else ANSWER_CHANGES.get(change, answer_all)(as_object(asked))
+        )
+    value = _source(name, earlier)
+    return _TEXT_CHANGES[change](value) if change and isinstance(value, str) else value
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,8 +157,9 @@ def _step(read: _StepFile) -> Step:
     if (read.body is None) == (read.body_base64 is None):
         raise ValueError("a step needs one of `body` and `bodyBase64`")
     for use in read.uses:
-        if (miss := use.partition(":")[2]) and miss not in NEAR_MISSES:
-            raise ValueError(f"a step uses the unknown change {miss!r}")
+        name, _, change = use.partition(":")
+        if change and change not in (ANSWER_CHANGES if name == "inputResponses" else _TEXT_CHANGES):
+            raise ValueError(f"a step uses the unknown change {change!r}")
     if read.body is None:
         body = binascii.a2b_base64(read.body_base64 or "", strict_mode=True)
     else:

@@ -54,6 +54,13 @@ async def cursor_needs_same_place(run: Run) -> AsyncIterator[Verdict]:
             yield breach(observed, first, at_home, away)
 
 
+async def _keeps_failing_there(subject: Subject, failed: Attempt, other: Client) -> bool:
+    await subject.leave_nothing_open(failed, other)
+    return await subject.keeps_failing(
+        "", lambda retry: not has_succeeded(retry) and retry.code == failed.retry.code, other
+    )
+
+
 async def _retry_elsewhere(run: Run) -> list[tuple[Subject, Attempt | None]]:
     """Each subject, with the attempt that failed for being made elsewhere, if one did."""
     bench = await run.once(set_up_bench)
@@ -67,7 +74,7 @@ async def _retry_elsewhere(run: Run) -> list[tuple[Subject, Attempt | None]]:
                 continue
             if has_succeeded(attempt.retry):
                 outcomes.append((subject, None))
-            elif await subject.is_cause(attempt, lambda _, params: params, other):
+            elif await _keeps_failing_there(subject, attempt, other):
                 outcomes.append((subject, attempt))
     return outcomes
 

@@ -1,10 +1,7 @@
 """Cache hints. Their absence from lists is a migration rule."""
 
-from collections.abc import AsyncIterator
-
-from lockstep_checker.rule import NEEDS_READS, Verdict, Verdicts, breach, probe, watch
-from lockstep_checker.rules.pagination import NO_PAGES
-from lockstep_checker.run import Run
+from lockstep_checker.rule import NEEDS_READS, SEQUELS, Verdicts, breach, watch
+from lockstep_checker.rules.pagination import NO_PAGES, follows, link_pages
 from lockstep_checker.spec import facts
 from lockstep_checker.wire.codec import as_object, dig, is_integer, show
 from lockstep_checker.wire.exchange import Exchange
@@ -54,18 +51,19 @@ def read_cache_hints(exchange: Exchange) -> Verdicts:
     return hint_faults(exchange, "cache.hints-on-read")
 
 
-@probe(
+@watch(
     "MCP287",
     "cache-scope-varies",
     "cache.scope-across-pages",
+    on=SEQUELS,
     title="The pages of one list differ in cacheScope",
     fix="Choose the scope for the list, not for the page.",
     needs=NO_PAGES,
+    traffic=(link_pages,),
 )
-async def cache_scope_varies(run: Run) -> AsyncIterator[Verdict]:
-    for method, listing in run.surface.listings.items():
-        scopes = [(dig(page.result, "cacheScope"), page) for page in listing.pages]
-        pages = {scope: page for scope, page in scopes if scope in _SCOPES}
-        if len(listing.pages) > 1:
-            observed = f"{method} has both public and private pages."
-            yield breach(observed, *pages.values()) if len(pages) > 1 else None
+def cache_scope_varies(page: Exchange) -> Verdicts:
+    method, before = page.request.method, page.request.earlier[-1]
+    if method in facts.LIST_MEMBERS and follows(before, page):
+        scopes = [dig(each.result, "cacheScope") for each in (before, page)]
+        observed = f"{method} has both public and private pages."
+        yield breach(observed, before, page) if all(s in scopes for s in _SCOPES) else None

@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from collections.abc import AsyncIterator
 
 from lockstep_checker.answers import ELICIT, ROOTS, SAMPLE
 from lockstep_checker.outcome import ENVELOPE_CODES
@@ -12,26 +11,23 @@ from lockstep_checker.rule import (
     EXCHANGES,
     RESULTS,
     Stage,
-    Verdict,
     Verdicts,
-    breach,
-    probe,
     watch,
 )
+from lockstep_checker.rules.sequels import contrasted
 from lockstep_checker.run import Run
 from lockstep_checker.scenarios.askers import ask_with_less, find_askers
 from lockstep_checker.scenarios.calls import (
     asked_in,
     call_again,
-    holds_up,
     is_interim,
     plain_params,
-    send,
 )
+from lockstep_checker.scenarios.steps import Steps, holds_up
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.inputs import InputRequiredResult, MissingCapabilityData
 from lockstep_checker.spec.shapes import misfit
-from lockstep_checker.wire.codec import as_object, dig, show
+from lockstep_checker.wire.codec import Json, as_object, dig, show
 from lockstep_checker.wire.exchange import Exchange
 
 NO_ASKER = "needs --allow-tool for a tool that asks for input"
@@ -145,38 +141,60 @@ def cache_hints_on_interim(exchange: Exchange) -> Verdicts:
         yield f"One for {exchange.request.method} has {show(hints)}." if hints else None
 
 
+def _has_other_code(refused: Exchange) -> bool:
+    return refused.code not in (None, facts.MISSING_CAPABILITY, *ENVELOPE_CODES)
+
+
 async def _is_for_lack(run: Run, refused: Exchange) -> bool:
-    method, params = refused.request.method, plain_params(refused)
+    steps, request, params = Steps(run.client), refused.request, plain_params(refused)
 
     async def asks_able_client() -> bool:
-        return is_interim(await send(run.client, method, params))
+        return is_interim(await steps.ask(request.method, params))
 
     async def refuses_this_one() -> bool:
-        again = await send(run.client, method, params, refused.request.capabilities)
-        return again.code == refused.code
+        return (await steps.ask(request.method, params, request.capabilities)).code == refused.code
 
     return await holds_up(asks_able_client, refuses_this_one)
 
 
-@probe(
+async def _ask_again_with_less(run: Run) -> None:
+    for trip in await run.once(ask_with_less):
+        if _has_other_code(trip.first) and await _is_for_lack(run, trip.first):
+            return
+
+
+def _is_within(less: Json, more: Json) -> bool:
+    return all(k in more and _is_within(as_object(v), as_object(more[k])) for k, v in less.items())
+
+
+def _declares_less(one: Exchange, other: Exchange) -> bool:
+    less, more = one.request.capabilities, other.request.capabilities
+    is_same_call = one.request.gist == other.request.gist
+    return is_same_call and less != more and _is_within(less, more)
+
+
+@watch(
     "MCP375",
     "missing-capability-code",
     "caps.missing-capability-error",
+    on=ERRORS,
     title="A missing client capability is not reported as -32021",
     fix="Answer with -32021, and name what is missing in `data.requiredCapabilities`.",
     needs=NO_ASKER,
     unless=("MCP012",),
     stage=Stage.CALLS,
+    traffic=(_ask_again_with_less,),
 )
-async def missing_capability_code(run: Run) -> AsyncIterator[Verdict]:
-    for trip in await run.once(ask_with_less):
-        refused = trip.first
-        if refused.code == facts.MISSING_CAPABILITY:
-            yield None
-        elif refused.code not in (None, *ENVELOPE_CODES) and await _is_for_lack(run, refused):
-            observed = f"{show(refused.request.name)} asks for input, and got {refused.describe()}"
-            yield breach(f"{observed} for a client that cannot give it.", refused)
-            return
+def missing_capability_code(refused: Exchange) -> Verdicts:
+    if refused.request.method not in facts.ROUND_TRIP_METHODS:
+        return
+    if refused.code == facts.MISSING_CAPABILITY:
+        yield None
+    able, unable = contrasted(refused) if _has_other_code(refused) else ([], [])
+    is_split = all(map(is_interim, able)) and all(each.code == refused.code for each in unable)
+    if able and is_split and _declares_less(refused, able[0]):
+        observed = f"{show(refused.request.name)} asks for input, and got {refused.describe()}"
+        yield f"{observed} for a client that cannot give it."
 
 
 @watch(

@@ -1,11 +1,10 @@
-"""The 2025-11-25 lifecycle: the handshake, what it settles, ping, and requests from the server."""
+"""A session of 2025-11-25: what was negotiated, ping, and requests from the server."""
 
-import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import replace
 
-from lockstep_checker.answers import ELICIT, FULL_CAPABILITIES, ROOTS, SAMPLE
+from lockstep_checker.answers import ELICIT, ROOTS, SAMPLE
 from lockstep_checker.request import Session
 from lockstep_checker.rule import (
     ASIDES,
@@ -20,159 +19,20 @@ from lockstep_checker.rule import (
     probe,
     watch,
 )
-from lockstep_checker.rules.shaped import shape_rule
+from lockstep_checker.rules.sequels import steps_to
 from lockstep_checker.run import Run
 from lockstep_checker.scenarios.legacy import (
-    NEEDS_SECOND_SESSION,
     capable_calls,
-    greet,
     is_resumption,
-    leave,
-    listening,
     requests_in,
     sessions_in,
 )
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.legacy import (
     INTRODUCED,
-    NO_SUCH_VERSION,
-    InitializeResult,
-    is_no_version,
 )
 from lockstep_checker.wire.codec import Json, as_object, dig, is_integer, objects_in, show
 from lockstep_checker.wire.exchange import Exchange
-
-initialize_shape = replace(
-    shape_rule(
-        *("MCP600", "initialize-shape", "legacy.initialize-result"),
-        *("initialize", InitializeResult, "the server refused initialize"),
-    ),
-    eras=LEGACY,
-)
-
-
-def _asked(handshake: Exchange) -> object:
-    return handshake.request.params.get("protocolVersion")
-
-
-def _offered(handshake: Exchange) -> str:
-    """The published revision that it answered with, if it did."""
-    version = dig(handshake.result, "protocolVersion")
-    return version if version in facts.LEGACY_VERSIONS else ""
-
-
-async def _half_open(run: Run) -> list[Exchange]:
-    """A handshake for a version that does not exist, never finished, and all that follows it."""
-    if run.link.runs_alone:
-        return []
-    client = run.fresh(legacy=True)
-    traffic = [await greet(client, NO_SUCH_VERSION, FULL_CAPABILITIES)]
-    if client.session is None:
-        traffic.append(await greet(client, run.surface.legacy_version, FULL_CAPABILITIES))
-    if client.session is not None:
-        async with listening(client) as streams:
-            traffic += [*streams, await client.call("ping"), await client.call("ping")]
-        for stream in streams:
-            stream.is_explained = True  # A GET may be refused until the handshake is over.
-    await leave(run, client)
-    return traffic
-
-
-async def _handshakes(run: Run) -> list[Exchange]:
-    """The first two, then one for each version that the server has named as its own."""
-    firsts = [run.surface.handshake, *(await run.once(_half_open))[:1]]
-    made = [handshake for handshake in firsts if handshake is not None]
-
-    async def ask_for(version: str) -> Exchange:
-        client = run.fresh(legacy=True)
-        handshake = await greet(client, version)
-        await leave(run, client)
-        return handshake
-
-    untried = [v for v in _claims(run, made) if v not in map(_asked, made)]
-    return made + await asyncio.gather(*map(ask_for, [] if run.link.runs_alone else untried))
-
-
-def _claims(run: Run, handshakes: list[Exchange]) -> dict[str, Exchange]:
-    """Each version that the server says it supports, with where it said so."""
-    claims = {version: each for each in handshakes if (version := _offered(each))}
-    discover = run.surface.discover
-    listed = dig(discover and discover.result, "supportedVersions")
-    if discover is not None and isinstance(listed, list):
-        return {v: discover for v in facts.LEGACY_VERSIONS if v in listed} | claims
-    return claims
-
-
-@probe(
-    "MCP601",
-    "version-not-echoed",
-    "legacy.version-echo",
-    title="A supported protocolVersion is not returned unchanged",
-    fix="Answer initialize with the version asked for whenever it is one that you support.",
-    eras=LEGACY,
-    needs="the server named no published version as its own",
-)
-async def version_not_echoed(run: Run) -> AsyncIterator[Verdict]:
-    handshakes = await run.once(_handshakes)
-    for version, claim in _claims(run, handshakes).items():
-        for handshake in handshakes:
-            given = dig(handshake.result, "protocolVersion")
-            if _asked(handshake) == version and isinstance(given, str):
-                observed = f"The server supports {version}, but answers it with {show(given)}."
-                yield None if given == version else breach(observed, claim, handshake)
-
-
-@probe(
-    "MCP602",
-    "counter-offer-not-latest",
-    "legacy.version-latest",
-    title="The counter-offer is not the server's newest version",
-    fix="Answer a version that you lack with the newest one that you have.",
-    eras=LEGACY,
-    needs="the server made no counter-offer",
-    unless=("MCP601",),
-)
-async def counter_offer_not_latest(run: Run) -> AsyncIterator[Verdict]:
-    handshakes = [handshake for handshake in await run.once(_handshakes) if _offered(handshake)]
-    for handshake in handshakes:
-        if (offer := _offered(handshake)) != _asked(handshake):
-            best = max(handshakes, key=_offered)
-            observed = f"The server offers {offer}, though it also speaks {_offered(best)}."
-            yield None if offer == _offered(best) else breach(observed, best, handshake)
-
-
-@watch(
-    "MCP603",
-    "made-up-version-accepted",
-    "legacy.version-counteroffer",
-    on="initialize",
-    title="The handshake settles on a version that does not exist",
-    fix="Look the version up, and answer one that you lack with one that you have.",
-    eras=LEGACY,
-    traffic=(_half_open,),
-)
-def made_up_version_accepted(exchange: Exchange) -> Verdicts:
-    version = dig(exchange.result, "protocolVersion")
-    yield f"initialize was answered with {show(version)}." if is_no_version(version) else None
-
-
-@probe(
-    "MCP604",
-    "request-before-initialized",
-    "legacy.no-early-requests",
-    title="The server makes a request before the handshake is over",
-    fix="Wait for notifications/initialized; until then send only pings and log messages.",
-    eras=LEGACY,
-    needs=NEEDS_SECOND_SESSION,
-)
-async def request_before_initialized(run: Run) -> AsyncIterator[Verdict]:
-    traffic = await run.once(_half_open)
-    if any(exchange.result is not None for exchange in traffic):
-        yield None
-    for exchange in traffic:
-        for request in requests_in(exchange):
-            if request["method"] != "ping":
-                yield breach(f"It sent {show(request['method'])} first.", exchange)
 
 
 def _has(capabilities: Json, *path: str) -> bool:
@@ -290,6 +150,20 @@ def server_request_id(exchange: Exchange) -> Verdicts:
         yield None if is_usable else f"{show(request['method'])} has the id {show(request['id'])}."
 
 
+def _reused_ids(exchanges: Iterable[Exchange]) -> Verdicts:
+    """Of exchanges in one session."""
+    carriers: dict[str, list[Exchange]] = defaultdict(list)
+    for exchange in exchanges:
+        request = exchange.request
+        is_sessionless = request.is_http and request.header(facts.SESSION_HEADER) is None
+        for asked in () if is_sessionless or is_resumption(exchange) else requests_in(exchange):
+            if asked["id"] is not None:
+                carriers[show(asked["id"], 1000)].append(exchange)
+    for request_id, (first, *again) in carriers.items():
+        observed = f"{len(again) + 1} requests have the id {request_id[:80]}."
+        yield breach(observed, first, again[0]) if again else None
+
+
 @probe(
     "MCP608",
     "server-request-id-reused",
@@ -303,14 +177,14 @@ def server_request_id(exchange: Exchange) -> Verdicts:
 )
 async def server_request_id_reused(run: Run) -> AsyncIterator[Verdict]:
     await run.once(capable_calls)
-    for session, exchanges in sessions_in(run):
-        if run.surface.transport == "http" and session.id is None:
-            continue
-        carriers: dict[str, list[Exchange]] = defaultdict(list)
-        for exchange in exchanges:
-            for request in () if is_resumption(exchange) else requests_in(exchange):
-                if request["id"] is not None:
-                    carriers[show(request["id"], 1000)].append(exchange)
-        for request_id, (first, *again) in carriers.items():
-            observed = f"{len(again) + 1} requests have the id {request_id[:80]}."
-            yield breach(observed, first, again[0]) if again else None
+    for exchanges in sessions_in(run.exchanges):
+        for verdict in _reused_ids(exchanges):
+            yield verdict
+
+
+def _reused_in_case(last: Exchange) -> Verdicts:
+    for exchanges in sessions_in(steps_to(last)) if requests_in(last) else ():
+        yield from _reused_ids(exchanges)
+
+
+server_request_id_reused = replace(server_request_id_reused, on=(ASIDES,), watch=_reused_in_case)

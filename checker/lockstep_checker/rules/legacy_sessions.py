@@ -1,25 +1,29 @@
 """Sessions over HTTP in 2025-11-25, and the version header that goes with them."""
 
 import re
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from dataclasses import replace
 
 from lockstep_checker.draft import Draft
 from lockstep_checker.latitude import LATITUDES
-from lockstep_checker.outcome import HANDLED, RESULT, Outcome, is_client_error, status
+from lockstep_checker.outcome import ANYTHING, HANDLED, RESULT, Outcome, is_client_error, status
 from lockstep_checker.request import Request
 from lockstep_checker.rule import (
     EXCHANGES,
     LEGACY,
+    SEQUELS,
     Row,
     Rule,
     Skip,
     Verdict,
     Verdicts,
     Witnesses,
+    asking,
     breach,
     probe,
     watch,
 )
+from lockstep_checker.rules.sequels import ENOUGH_IDS, is_sound, steps_to
 from lockstep_checker.run import Run
 from lockstep_checker.scenarios.legacy import (
     NEEDS_SECOND_SESSION,
@@ -27,6 +31,7 @@ from lockstep_checker.scenarios.legacy import (
     leave,
     session_of_its_own,
 )
+from lockstep_checker.scenarios.steps import Steps
 from lockstep_checker.spec.entropy import predictability
 from lockstep_checker.spec.facts import SESSION_HEADER, VERSION_HEADER
 from lockstep_checker.spec.legacy import HEADERLESS_VERSION, NO_SUCH_VERSION, is_no_version
@@ -41,14 +46,14 @@ _MORE_SESSIONS = 2
     "MCP620",
     "session-id-characters",
     "legacy.session-id-ascii",
-    on=EXCHANGES,
+    on=asking("initialize"),
     title="A session id has characters outside visible ASCII",
     fix="Use only 0x21 to 0x7E, as a UUID or Base64 does.",
     eras=LEGACY,
     needs=_NO_SESSIONS,
 )
 def session_id_characters(exchange: Exchange) -> Verdicts:
-    if exchange.request.method != "initialize" or exchange.result is None:
+    if exchange.result is None:
         return
     for name, value in exchange.headers:
         if name.lower() == SESSION_HEADER.lower():
@@ -58,6 +63,20 @@ def session_id_characters(exchange: Exchange) -> Verdicts:
 
 def _has_sessions(run: Run) -> bool:
     return run.client.session is not None and run.client.session.id is not None
+
+
+def _openings(exchanges: Iterable[Exchange]) -> list[Exchange]:
+    """The handshakes that came with no session id, and were given one."""
+    served = (e for e in exchanges if e.request.method == "initialize" and e.is_served)
+    return [e for e in served if e.header(SESSION_HEADER) and not e.request.header(SESSION_HEADER)]
+
+
+def _guessable(openings: list[Exchange]) -> Verdict:
+    ids = {opening.header(SESSION_HEADER) or "" for opening in openings}
+    if len(ids) < len(openings):
+        return breach("Two sessions were given the same id.", *openings[:2])
+    weakness = predictability(ids)
+    return weakness and breach(f"The ids of several sessions {weakness}.", *openings[:2])
 
 
 @probe(
@@ -76,16 +95,18 @@ async def session_id_guessable(run: Run) -> AsyncIterator[Verdict]:
         client = run.fresh(legacy=True)
         await client.open()
         await leave(run, client)
-    openings = [e for e in run.exchanges if e.request.method == "initialize" and e.is_served]
-    issued = [(e, value) for e in openings if (value := e.header(SESSION_HEADER))]
-    ids, evidence = {value for _, value in issued}, [e for e, _ in issued[:2]]
-    if len(issued) < 2:
-        yield Skip(NEEDS_SECOND_SESSION)
-    elif len(ids) < len(issued):
-        yield breach("Two sessions were given the same id.", *evidence)
-    else:
-        weakness = predictability(ids)
-        yield weakness and breach(f"The ids of several sessions {weakness}.", *evidence)
+    openings = _openings(run.exchanges)
+    yield _guessable(openings) if len(openings) > 1 else Skip(NEEDS_SECOND_SESSION)
+
+
+def _guessable_in_case(last: Exchange) -> Verdicts:
+    if len(openings := _openings(steps_to(last))) >= ENOUGH_IDS:
+        yield _guessable(openings)
+
+
+session_id_guessable = replace(
+    session_id_guessable, on=asking("initialize"), watch=_guessable_in_case
+)
 
 
 def _lacks_session(request: Request) -> bool:
@@ -171,53 +192,87 @@ bad_version_status = _bad_request_rule(
 )
 
 
-@probe(
+async def _end_a_session(run: Run) -> None:
+    if not _has_sessions(run):
+        return
+    async with session_of_its_own(run) as client:
+        if client is not None:
+            steps = Steps(client)
+            ending = await steps.send(client.draft("ping").as_bodiless("DELETE"))
+            await ending.until(ending.has_ended, run.link.patience)
+            if _has_ended_session(ending):
+                await steps.send(run.plain())
+                client.session = None
+
+
+def _has_ended_session(step: Exchange) -> bool:
+    """202 only promises that the session will end."""
+    return step.request.sent.verb == "DELETE" and step.status in (200, 204)
+
+
+@watch(
     "MCP624",
     "ended-session-status",
     "legacy.ended-session-404",
+    on=SEQUELS,
     title="A request in an ended session does not get HTTP 404",
     fix="Answer 404 to an id that you no longer know: that is what makes a client start afresh.",
     eras=LEGACY,
     needs="the server issues no session id, or lets no client end a session",
+    traffic=(_end_a_session,),
+    rows=(
+        Row(
+            "A request in an ended session",
+            lambda request: any(map(_has_ended_session, request.earlier)),
+            ANYTHING,
+        ),
+    ),
 )
-async def ended_session_status(run: Run) -> AsyncIterator[Verdict]:
-    if not _has_sessions(run):
+def ended_session_status(late: Exchange) -> Verdicts:
+    request, ending = late.request, late.request.earlier[-1]
+    if not _has_ended_session(ending) or late.status is None or not is_sound(request):
         return
-    async with session_of_its_own(run) as client:
-        if client is None:
-            yield Skip(NEEDS_SECOND_SESSION)
-            return
-        ending = await client.send(client.draft("ping").as_bodiless("DELETE"))
-        await ending.until(ending.has_ended, run.link.patience)
-        # 202 only promises that the session will end.
-        if ending.status in (200, 204):
-            late = await client.send(run.plain())
-            late.is_explained, client.session = True, None
-            if late.is_judged and late.status is not None:
-                observed = f"After a DELETE that succeeded, a request got {late.describe()}."
-                yield None if late.status == 404 else breach(observed, ending, late)
+    if ending.request.header(SESSION_HEADER) == request.header(SESSION_HEADER) is not None:
+        observed = f"After a DELETE that succeeded, a request got {late.describe()}."
+        yield None if late.status == 404 else breach(observed, ending, late)
 
 
-@probe(
+async def _speak_without_header(run: Run) -> None:
+    client = run.fresh(legacy=True)
+    await greet(client, HEADERLESS_VERSION)
+    if client.session is not None and client.session.version == HEADERLESS_VERSION:
+        done = client.draft("notifications/initialized").as_notification()
+        await client.send(done.with_header(VERSION_HEADER, HEADERLESS_VERSION))
+        steps = Steps(client)
+        for version in (HEADERLESS_VERSION, ABSENT):
+            await steps.send(run.plain().with_header(VERSION_HEADER, version))
+        steps.made[0].is_explained = True
+    await leave(run, client)
+
+
+@watch(
     "MCP625",
     "version-header-demanded",
     "legacy.default-version",
+    on=SEQUELS,
     title=f"A client of {HEADERLESS_VERSION} is refused for sending no MCP-Protocol-Version",
     fix=f"Without the header, assume the session's version or {HEADERLESS_VERSION}.",
     eras=LEGACY,
     since="2025-06-18",
     needs=f"the server does not speak {HEADERLESS_VERSION}",
+    traffic=(_speak_without_header,),
 )
-async def version_header_demanded(run: Run) -> AsyncIterator[Verdict]:
-    client = run.fresh(legacy=True)
-    handshake = await greet(client, HEADERLESS_VERSION)
-    if client.session is not None and client.session.version == HEADERLESS_VERSION:
-        done = client.draft("notifications/initialized").as_notification()
-        await client.send(done.with_header(VERSION_HEADER, HEADERLESS_VERSION))
-        marked = await client.send(run.plain().with_header(VERSION_HEADER, HEADERLESS_VERSION))
-        bare = await client.send(run.plain().with_header(VERSION_HEADER, ABSENT))
-        marked.is_explained = bare.is_explained = True
-        if marked.is_served and bare.is_judged:
-            observed = f"It is served with the header, and gets {bare.describe()} without."
-            yield None if bare.is_served else breach(observed, handshake, marked, bare)
-    await leave(run, client)
+def version_header_demanded(bare: Exchange) -> Verdicts:
+    request, marked = bare.request, bare.request.earlier[-1]
+    if request.session is None or request.session.version != HEADERLESS_VERSION:
+        return
+    dropped = set(marked.request.sent.headers) ^ set(request.sent.headers)
+    is_twin = (
+        marked.request.gist == request.gist and request.is_request and is_unremarkable(request)
+    )
+    is_bare = dropped == {(VERSION_HEADER, HEADERLESS_VERSION)} and not request.header(
+        VERSION_HEADER
+    )
+    if marked.is_served and is_twin and is_bare:
+        observed = f"It is served with the header, and gets {bare.describe()} without."
+        yield None if bare.is_served else breach(observed, marked, bare)

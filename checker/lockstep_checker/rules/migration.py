@@ -1,9 +1,8 @@
 """What 2026-07-28 renumbered or made required. These rules also judge a legacy-only server."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
 
 from lockstep_checker.draft import Draft
-from lockstep_checker.listing import fetch_listing
 from lockstep_checker.rule import (
     ERRORS,
     EXCHANGES,
@@ -11,21 +10,16 @@ from lockstep_checker.rule import (
     RESULTS,
     Breach,
     Migration,
-    Skip,
-    Verdict,
     Verdicts,
     breach,
-    probe,
     watch,
 )
 from lockstep_checker.rules.caching import hint_faults
 from lockstep_checker.rules.headers import header_defects
 from lockstep_checker.rules.resources import absent_reads
-from lockstep_checker.rules.statelessness import start_cold
-from lockstep_checker.rules.tools import tool_names
 from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
-from lockstep_checker.wire.codec import ABSENT, as_object, dig, show
+from lockstep_checker.wire.codec import ABSENT, as_object, dig
 from lockstep_checker.wire.exchange import Exchange
 
 _OLD_CODES = {
@@ -163,49 +157,6 @@ def deprecated_feature(exchange: Exchange) -> Verdicts:
     for asked in as_object(result.get("inputRequests")).values():
         if (method := dig(asked, "method")) in ("sampling/createMessage", "roots/list"):
             yield breach(f"A result asks for {method}.", cites="deprecated.sampling-roots")
-
-
-@probe(
-    "MCP017",
-    "tool-order-varies",
-    "tools.list-order",
-    title="The order of tools varies",
-    fix="List the tools in a fixed order, such as by name.",
-    owner="application",
-    migration=Migration("minor-changes"),
-)
-async def tool_order_varies(run: Run) -> AsyncIterator[Verdict]:
-    first = run.surface.listings["tools/list"]
-    if len(first.names) < 2 or not first.is_whole:
-        yield Skip("needs at least two tools")
-        return
-    # Two tools shuffled fall in the same order half the time.
-    samples = 1 if len(first.pages) > 3 else max(2, 12 // len(first.names) + 1)
-    listings = [await fetch_listing(run.client, "tools/list") for _ in range(samples)]
-    if not run.surface.is_migrating and (cold := await run.once(start_cold)) is not None:
-        listings += [cold.listings["tools/list"]] if "tools/list" in cold.listings else []
-    for again in listings:
-        if again.is_whole and sorted(again.names) == sorted(first.names):
-            observed = f"The same tools came as {show(first.names)}, then as {show(again.names)}."
-            is_same = again.names == first.names
-            yield None if is_same else breach(observed, first.pages[0], again.pages[0])
-    if len(first.pages) == 1:
-        yield _first_reordering(run, first.pages[0])
-
-
-def _first_reordering(run: Run, first: Exchange) -> Verdict:
-    """Other rules ask for the list many times, which shows an order that seldom varies."""
-    expected = tool_names(first)
-    for exchange in run.exchanges:
-        request = exchange.request
-        is_alike = (request.method, request.era) == ("tools/list", first.request.era)
-        if not is_alike or not (names := tool_names(exchange)) or names == expected:
-            continue
-        if sorted(names) != sorted(expected):
-            return None
-        observed = f"The same tools came as {show(expected)}, then as {show(names)}."
-        return breach(observed, first, exchange)
-    return None
 
 
 @watch(

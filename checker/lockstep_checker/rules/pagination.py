@@ -1,14 +1,24 @@
 """Cursors."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from lockstep_checker.draft import Draft
 from lockstep_checker.listing import fetch_listing
 from lockstep_checker.outcome import RESULT, error
 from lockstep_checker.request import Request
-from lockstep_checker.rule import BOTH, EXCHANGES, Row, Verdict, Verdicts, breach, probe, table
+from lockstep_checker.rule import (
+    BOTH,
+    SEQUELS,
+    Row,
+    Verdict,
+    Verdicts,
+    breach,
+    probe,
+    table,
+)
+from lockstep_checker.rules.sequels import asks_the_same, is_sound, steps_to
 from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.wire.codec import dig, objects_in
@@ -17,11 +27,53 @@ from lockstep_checker.wire.guard import MADE_UP
 
 _LISTS = tuple(facts.LIST_MEMBERS)
 NO_PAGES = "no list has more than one page"
+LONG_RUN = 12
+"""So many requests for one list in a row show what goes wrong with it only now and then."""
 
 
 def names_on(page: Exchange) -> list[str]:
     items = objects_in(dig(page.result, facts.LIST_MEMBERS[page.request.method]))
     return sorted(str(item.get("uri") or item.get("name")) for item in items)
+
+
+def follows(before: Exchange, page: Exchange) -> bool:
+    """Whether it asks in the same way for the page that `before` points to."""
+    one, other, cursor = before.request, page.request, dig(before.result, "nextCursor")
+    is_alike = one.method == other.method and other.params == {**one.params, "cursor": cursor}
+    return is_alike and isinstance(cursor, str) and is_sound(one) and is_sound(other)
+
+
+def pages_to(steps: Sequence[Exchange]) -> Sequence[Exchange]:
+    """The last step, and those before it whose cursors led there."""
+    start = len(steps) - 1
+    while start and follows(steps[start - 1], steps[start]):
+        start -= 1
+    return steps[start:]
+
+
+def walks_to(last: Exchange) -> list[Sequence[Exchange]]:
+    """The whole lists, each as its pages, that were fetched in one way and in a row up to here."""
+    steps, walks = steps_to(last), list[Sequence[Exchange]]()
+    while (
+        steps
+        and steps[-1].result is not None
+        and not isinstance(steps[-1].result.get("nextCursor"), str)
+    ):
+        pages = pages_to(steps)
+        first = pages[0].request
+        is_alike = asks_the_same(first, walks[0][0].request) if walks else is_sound(first)
+        if "cursor" in first.params or not is_alike:
+            break
+        walks.insert(0, pages)
+        del steps[-len(pages) :]
+    return walks
+
+
+async def link_pages(run: Run) -> None:
+    """Makes the pages that the survey fetched into steps. Only the last needs all before it."""
+    for listing in run.surface.listings.values():
+        for before, page in pairwise(listing.pages):
+            page.request.earlier = listing.pages[:-1] if page is listing.pages[-1] else (before,)
 
 
 async def _is_unchanged(run: Run, method: str, second: Exchange) -> bool:
@@ -63,20 +115,15 @@ async def unstable_cursor(run: Run) -> AsyncIterator[Verdict]:
 
 def _comes_round(page: Exchange) -> Verdicts:
     """Whether following the cursors, in one case, has led back to a page and its cursor."""
-    method, later = page.request.method, page
-    for before in reversed(page.request.earlier) if method in _LISTS else ():
-        cursor = later.request.params.get("cursor")
-        is_followed = isinstance(cursor, str) and cursor == dig(before.result, "nextCursor")
-        if not (cursor and is_followed and before.request.method == method):
-            return
-        is_same = before.request.params.get("cursor") == page.request.params.get("cursor")
-        if is_same and names_on(page) and before.result == page.result:
+    method, cursor = page.request.method, page.request.params.get("cursor")
+    for before in pages_to(steps_to(page))[:-1] if method in _LISTS and cursor else ():
+        is_same = before.request.params.get("cursor") == cursor and before.result == page.result
+        if is_same and names_on(page):
             yield breach(f"The cursors of {method} lead round in a circle.", before, page)
             return
-        later = before
 
 
-unstable_cursor = replace(unstable_cursor, on=(EXCHANGES,), watch=_comes_round)
+unstable_cursor = replace(unstable_cursor, on=(SEQUELS,), watch=_comes_round)
 
 
 def _has_foreign_cursor(request: Request) -> bool:

@@ -1,182 +1,191 @@
 """`requestState` passes through the client, so the server cannot take it on trust."""
 
-import base64
-import re
-from collections.abc import AsyncIterator
+from itertools import pairwise
 
-from lockstep_checker.arguments import WORD
-from lockstep_checker.rule import Stage, Verdict, breach, probe
-from lockstep_checker.rules.retries import on_each_subject
+from lockstep_checker.rule import SEQUELS, Stage, Verdicts, breach, watch
+from lockstep_checker.rules.retries import attempt_with, attempts_in
+from lockstep_checker.rules.sequels import asks_the_same, is_sound
 from lockstep_checker.run import Run
-from lockstep_checker.scenarios.calls import has_succeeded, retry_params
+from lockstep_checker.scenarios.calls import (
+    has_succeeded,
+    is_refusal,
+    plain_params,
+    retry_params,
+    state_of,
+)
 from lockstep_checker.scenarios.retrying import (
     GUARDS_ITS_STATE,
-    Edit,
     Subject,
-    is_refusal,
+    on_each_subject,
+    other_arguments,
     set_up_bench,
 )
+from lockstep_checker.scenarios.tampering import ALTERATIONS, FORGED, STATE_CHANGES
 from lockstep_checker.spec import facts
-from lockstep_checker.wire.codec import Json, dig, dump, show
+from lockstep_checker.wire.codec import dump, show
 from lockstep_checker.wire.exchange import Exchange
 
 _NO_STATE = "needs --allow-tool for a tool that asks for input and issues a requestState"
-_FORGED = "forged00"
-"""As long as WORD, so that it can take its place in any encoding."""
 _SHORTEST_SEALED = 32
 
 
-def _state_of(asked: Exchange) -> str:
-    state = dig(asked.result, "requestState")
-    return state if isinstance(state, str) else ""
+def _can_be_forged(asked: Exchange) -> bool:
+    return STATE_CHANGES["forged"](state_of(asked)) != state_of(asked)
 
 
-def _altered(place: float) -> Edit:
-    """Changes one character, and never the last few, whose bits Base64 may not use."""
-
-    def edit(asked: Exchange, params: Json) -> Json:
-        state = _state_of(asked)
-        at = int(max(len(state) - 5, 0) * place)
-        other = "1" if state[at : at + 1] == "0" else "0"
-        return {**params, "requestState": state[:at] + other + state[at + 1 :]}
-
-    return edit
+def _is_guarded(asked: Exchange) -> bool:
+    return asked.request.name == GUARDS_ITS_STATE and bool(state_of(asked))
 
 
-def _forge(state: str) -> str:
-    """The state with another word for an answer that it carries, in the clear or in Base64."""
-
-    def reencoded(run_of_digits: re.Match[str]) -> str:
-        digits = run_of_digits[0]
-        altchars = b"+/" if re.search("[+/]", digits) else b"-_"
-        try:
-            data = base64.b64decode(digits + "==", altchars)
-        except ValueError:
-            return digits
-        if WORD.encode() not in data:
-            return digits
-        forged = data.replace(WORD.encode(), _FORGED.encode())
-        return base64.b64encode(forged, altchars).decode().rstrip("=")
-
-    return re.sub(r"[A-Za-z0-9+/_-]{12,}", reencoded, state.replace(WORD, _FORGED))
+async def _tamper(subject: Subject) -> None:
+    if _can_be_forged(subject.question):
+        await subject.attempt("forged")
+    if _is_guarded(subject.question):
+        await subject.attempt("altered at the end")
 
 
-def _forged(asked: Exchange, params: Json) -> Json:
-    return {**params, "requestState": _forge(_state_of(asked))}
-
-
-@probe(
+@watch(
     "MCP390",
     "request-state-forgeable",
     "mrtr.state-integrity",
+    on=SEQUELS,
     title="An altered requestState is acted on",
     fix="Sign it with an HMAC or seal it with AEAD, and refuse state that does not verify.",
     owner="application",
     needs=f"{_NO_STATE} that holds an earlier answer, or for {GUARDS_ITS_STATE}",
     stage=Stage.CALLS,
+    traffic=(on_each_subject(_tamper),),
 )
-@on_each_subject
-async def request_state_forgeable(subject: Subject) -> AsyncIterator[Verdict]:
+def request_state_forgeable(retry: Exchange) -> Verdicts:
     """State that decides nothing may go unchecked, so being accepted is not enough."""
-    state, name = _state_of(subject.question), show(subject.name)
-    if _forge(state) != state and (attempt := await subject.attempt(_forged)):
-        is_used = has_succeeded(attempt.retry) and _FORGED.encode() in dump(attempt.retry.result)
-        observed = f"The result of {name} holds a value that was written into its requestState."
-        yield breach(observed, attempt.asked, attempt.retry) if is_used else None
-    if (
-        state
-        and subject.name == GUARDS_ITS_STATE
-        and (attempt := await subject.attempt(_altered(1)))
-    ):
-        observed = f"{name} succeeded with one character of its requestState changed."
-        yield (
-            breach(observed, attempt.asked, attempt.retry) if has_succeeded(attempt.retry) else None
-        )
+    asked, name = retry.request.earlier[-1], retry.request.name
+    if _can_be_forged(asked) and attempt_with("forged", retry):
+        is_used = has_succeeded(retry) and FORGED.encode() in dump(retry.result)
+        observed = "holds a value that was written into its requestState."
+        yield breach(f"The result of {show(name)} {observed}", asked, retry) if is_used else None
+    if _is_guarded(asked) and attempt_with("altered at the end", retry):
+        observed = f"{show(name)} succeeded with one character of its requestState changed."
+        yield breach(observed, asked, retry) if has_succeeded(retry) else None
 
 
-async def _verifies_state(subject: Subject) -> bool:
-    if len(_state_of(subject.question)) < _SHORTEST_SEALED:
+async def _takes_state(subject: Subject, other: Subject | None) -> bool:
+    """That of the other subject, or with none its own state beside other arguments."""
+    issued = other and await other.reach_question()
+    if (asked := await subject.reach_question()) is None or (other and not issued):
         return False
-    attempts = [await subject.attempt(_altered(place)) for place in (0.3, 0.6, 0.9, 1)]
-    return all(attempt is not None and is_refusal(attempt.retry) for attempt in attempts)
+    params = retry_params(asked)
+    change = (
+        {"requestState": state_of(issued)} if issued else {"arguments": other_arguments(params)}
+    )
+    return has_succeeded(await subject.send({**params, **change}))
 
 
-def _with_other_arguments(_: Exchange, params: Json) -> Json:
-    arguments = params.get("arguments", {})
-    other = {key: f"{value}2" if value == WORD else value for key, value in arguments.items()}
-    return {**params, "arguments": other}
+async def _transfer_states(run: Run) -> None:
+    bench = await run.once(set_up_bench)
+    stateful = [subject for subject in bench.subjects if state_of(subject.question)]
+    for subject in stateful[:2]:
+        itself = [None] if other_arguments(subject.question.request.params) else []
+        for other in (*itself, *[each for each in stateful if each is not subject][:1]):
+            async with bench.turn:
+                if await _takes_state(subject, other):
+                    for change in ALTERATIONS:
+                        await subject.attempt(change)
+                    await _takes_state(subject, other)
 
 
-@probe(
+def _verifies_state(retry: Exchange) -> bool:
+    """Whether earlier steps show that what was retried refuses its state wherever it is altered."""
+    earlier, request = retry.request.earlier, retry.request
+    own = (e for e in reversed(earlier) if (e.request.method, e.request.name) == _subject(retry))
+    asked = next(own, None)
+    if asked is None or len(state_of(asked)) < _SHORTEST_SEALED or not is_sound(request):
+        return False
+    attempts = attempts_in(earlier, asked)
+    altered = ([each.retry for each in attempts if each.has(change)] for change in ALTERATIONS)
+    return all(retries and all(map(is_refusal, retries)) for retries in altered)
+
+
+def _subject(exchange: Exchange) -> tuple[str, object]:
+    return exchange.request.method, exchange.request.name
+
+
+@watch(
     "MCP391",
     "request-state-transferable",
     "mrtr.state-request-bound",
+    on=SEQUELS,
     title="A requestState is accepted on another request",
     fix="Put the method, the name and a digest of the arguments in the state, and compare them.",
     owner="application",
     needs=f"{_NO_STATE}, and for a second such tool or one with a text argument",
     stage=Stage.CALLS,
+    traffic=(_transfer_states,),
 )
-async def request_state_transferable(run: Run) -> AsyncIterator[Verdict]:
-    bench = await run.once(set_up_bench)
-    stateful = [subject for subject in bench.subjects if _state_of(subject.question)]
-    for subject in stateful[:2]:
-        async with bench.turn:
-            others = [other for other in stateful if other is not subject][:1]
-            edits: dict[str, Edit] = {}
-            if WORD in subject.question.request.params.get("arguments", {}).values():
-                edits["other arguments"] = _with_other_arguments
-            if others and (issued := await others[0].reach_question()):
-                edits[show(others[0].name)] = _with_state(_state_of(issued))
-            for issued_for, edit in edits.items():
-                attempt = await subject.attempt(edit)
-                if attempt is None or not has_succeeded(attempt.retry):
-                    yield None
-                elif _is_other_state(attempt.asked, attempt.retry) and await _verifies_state(
-                    subject
-                ):
-                    observed = (
-                        f"{show(subject.name)} took a state that was issued for {issued_for}."
-                    )
-                    yield breach(observed, attempt.asked, attempt.retry)
+def request_state_transferable(retry: Exchange) -> Verdicts:
+    request = retry.request
+    if not (state := request.params.get("requestState")):
+        return
+    issuers = [step for step in request.earlier if state_of(step) == state]
+    asked = request.method, plain_params(retry)
+    if not issuers or any((e.request.method, plain_params(e)) == asked for e in issuers):
+        return
+    is_own = any(_subject(each) == _subject(retry) for each in issuers)
+    issued_for = "other arguments" if is_own else show(issuers[-1].request.name)
+    observed = f"{show(request.name)} took a state that was issued for {issued_for}."
+    is_taken = has_succeeded(retry) and _verifies_state(retry)
+    yield breach(observed, issuers[-1], retry) if is_taken else None
 
 
-def _with_state(state: str) -> Edit:
-    return lambda _, params: {**params, "requestState": state}
+def _is_turned_down(replay: Exchange) -> bool:
+    return is_refusal(replay) and replay.code != facts.INTERNAL_ERROR
 
 
-def _is_other_state(asked: Exchange, retry: Exchange) -> bool:
-    sent = {key: value for key, value in retry.request.params.items() if key != "_meta"}
-    return sent != retry_params(asked)
+async def _spend_twice(subject: Subject) -> None:
+    used = await subject.attempt() if state_of(subject.question) else None
+    if used is None or not has_succeeded(used.retry):
+        return
+    replay = await subject.send(retry_params(used.asked))
+    if _is_turned_down(replay) and (asked := await subject.reach_question()):
+        request, client = used.retry.request, subject.steps.client
+        drafts = [
+            client.draft(request.method, retry_params(asked), request.capabilities) for _ in "ab"
+        ]
+        for each in await client.send_together(drafts):
+            subject.steps.add(each)
+        await subject.send(retry_params(asked))
 
 
-@probe(
+def _is_refused_replay(used: Exchange, replay: Exchange) -> bool:
+    is_replay = has_succeeded(used) and asks_the_same(used.request, replay.request)
+    return is_replay and _is_turned_down(replay) and is_sound(replay.request)
+
+
+@watch(
     "MCP392",
     "request-state-spent-twice",
     "mrtr.state-single-use",
+    on=SEQUELS,
     title="A requestState that is good for one use can be used twice at once",
     fix="Mark the state as spent, in one atomic step, before the work begins.",
     owner="application",
     needs=f"{_NO_STATE} which it accepts only once",
     stage=Stage.CALLS,
+    traffic=(on_each_subject(_spend_twice),),
 )
-@on_each_subject
-async def request_state_spent_twice(subject: Subject) -> AsyncIterator[Verdict]:
+def request_state_spent_twice(replay: Exchange) -> Verdicts:
     """Only the server can say that a state is for one use, which it does by refusing a replay."""
-    used = await subject.attempt() if _state_of(subject.question) else None
-    if used is None or not has_succeeded(used.retry):
+    request = replay.request
+    if "requestState" not in request.params or len(request.earlier) < 2 or not is_refusal(replay):
         return
-    replay = await subject.send(retry_params(used.asked))
-    if not is_refusal(replay) or replay.code == facts.INTERNAL_ERROR:
-        return
-    if asked := await subject.reach_question():
-        request, client = used.retry.request, subject.client
-        drafts = [
-            client.draft(request.method, retry_params(asked), request.capabilities) for _ in "ab"
-        ]
-        both = await client.send_together(drafts)
-        if not all(map(has_succeeded, both)):
-            yield None
-        elif is_refusal(replay := await subject.send(retry_params(asked))):
-            observed = f"{show(subject.name)} refuses a used state, but served two retries at once."
-            yield breach(observed, replay, *both)
+    *before, one, other = request.earlier
+    is_for_one_use = any(
+        _is_refused_replay(asked_once, again)
+        and state_of(asked) == again.request.params.get("requestState")
+        and _subject(again) == _subject(replay)
+        for asked, (asked_once, again) in zip(before, pairwise(before[1:]), strict=False)
+    )
+    if is_for_one_use and all(asks_the_same(e.request, request) for e in (one, other)):
+        is_at_once = other.started < one.started + one.seconds
+        is_spent_twice = is_at_once and has_succeeded(one) and has_succeeded(other)
+        observed = f"{show(request.name)} refuses a used state, but served two retries at once."
+        yield breach(observed, one, other, replay) if is_spent_twice else None

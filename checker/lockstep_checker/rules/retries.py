@@ -1,56 +1,67 @@
 """What a server makes of answers that are missing, surplus, malformed or refusals."""
 
 import re
-from collections.abc import AsyncIterator, Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from itertools import pairwise
 
-from lockstep_checker.answers import ELICIT
-from lockstep_checker.arguments import WORD
-from lockstep_checker.rule import Probe, Stage, Verdict, breach, probe
+from lockstep_checker.rule import SEQUELS, Stage, Verdict, Verdicts, breach, watch
 from lockstep_checker.rules.elicitation import NO_FORM, fields_of, forms_in
 from lockstep_checker.rules.input_required import NO_ASKER
-from lockstep_checker.run import Run
-from lockstep_checker.scenarios.calls import asked_in, has_succeeded
-from lockstep_checker.scenarios.retrying import Attempt, Edit, Subject, is_refusal, set_up_bench
+from lockstep_checker.rules.sequels import is_sound, split, steps_to
+from lockstep_checker.scenarios.calls import (
+    asked_in,
+    has_succeeded,
+    is_interim,
+    is_refusal,
+    plain_params,
+)
+from lockstep_checker.scenarios.retrying import Attempt, Subject, on_each_subject
+from lockstep_checker.scenarios.tampering import ILL_TYPED
 from lockstep_checker.spec import facts
 from lockstep_checker.wire.codec import Json, as_object, dig, dump, show
 from lockstep_checker.wire.exchange import Exchange
 
-_ILL_TYPED = f"{WORD}-ill-typed"
+_REFUSALS = ("decline", "cancel")
 _ABOUT_REFUSAL = re.compile(r"(?i)declin|cancel|refus|reject|denied|abort")
 _ABOUT_MISTAKE = re.compile(rb"(?i)invalid|not valid|error|expected|must be")
 
 
-def on_each_subject(experiment: Callable[[Subject], AsyncIterator[Verdict]]) -> Probe:
-    """Stops at the first breach, since the rest would have the same cause."""
-
-    async def probe_each(run: Run) -> AsyncIterator[Verdict]:
-        bench = await run.once(set_up_bench)
-        for subject in bench.subjects:
-            async with bench.turn:
-                verdicts = [verdict async for verdict in experiment(subject)]
-            for verdict in verdicts:
-                yield verdict
-            if any(verdicts):
-                return
-
-    return probe_each
+def _as_attempt(asked: Exchange, retry: Exchange) -> Attempt | None:
+    one, other = asked.request, retry.request
+    if not is_interim(asked) or (one.method, one.capabilities) != (
+        other.method,
+        other.capabilities,
+    ):
+        return None
+    is_retry = plain_params(asked) == plain_params(retry) and is_sound(one) and is_sound(other)
+    return Attempt(asked, retry) if is_retry else None
 
 
-def _answering(change: Callable[[Any, Json], Any]) -> Edit:
-    """`change(request, answer)` gives what is sent in place of each right answer."""
-
-    def edit(asked: Exchange, params: Json) -> Json:
-        answers = as_object(params.get("inputResponses"))
-        changed = {key: change(asked_in(asked)[key], answer) for key, answer in answers.items()}
-        return {**params, "inputResponses": changed}
-
-    return edit
+def attempt_with(change: str, retry: Exchange) -> Attempt | None:
+    """The step as a retry of the one before it, if it is the right one but for this change."""
+    attempt = _as_attempt(retry.request.earlier[-1], retry)
+    return attempt if attempt is not None and attempt.has(change) else None
 
 
-def _refusing(action: str) -> Edit:
-    return _answering(
-        lambda asked, answer: {"action": action} if asked["method"] == ELICIT else answer
+def attempts_in(steps: Iterable[Exchange], like: Exchange) -> list[Attempt]:
+    """Those for the same request, less the right answers that only led to a further question."""
+    alike = (pair for pair in pairwise(steps) if plain_params(pair[0]) == plain_params(like))
+    attempts = filter(None, (_as_attempt(*pair) for pair in alike))
+    return [each for each in attempts if not (is_interim(each.retry) and each.has(""))]
+
+
+def _keeps_failing(attempt: Attempt, change: str, has_failed: Callable[[Exchange], bool]) -> bool:
+    """Whether retries with this change failed alike time and again, while right ones succeeded."""
+    retry = attempt.retry
+    if not has_failed(retry):
+        return False
+    right, changed = split(attempts_in(steps_to(retry), retry))
+    return (
+        bool(right)
+        and all(each.has("") and has_succeeded(each.retry) for each in right)
+        and all(
+            e.has(change) and has_failed(e.retry) and e.retry.code == retry.code for e in changed
+        )
     )
 
 
@@ -58,75 +69,92 @@ def _outcome(exchange: Exchange) -> Json:
     return {key: value for key, value in as_object(exchange.result).items() if key != "_meta"}
 
 
-async def _is_taken_as_answer(subject: Subject, attempt: Attempt) -> bool:
+def _is_taken_as_answer(retry: Exchange) -> bool:
     """Not if the server only went on as it does without an answer, or said what was wrong."""
-    outcome = _outcome(attempt.retry)
-    if not has_succeeded(attempt.retry) or _ABOUT_MISTAKE.search(dump([*outcome.values()])):
+    outcome = _outcome(retry)
+    if not has_succeeded(retry) or _ABOUT_MISTAKE.search(dump([*outcome.values()])):
         return False
-    declined = await subject.attempt(_refusing("decline"))
-    return declined is not None and _outcome(declined.retry) != outcome
+    declined = [a.retry for a in attempts_in(retry.request.earlier, retry) if a.has("decline")]
+    return (
+        bool(declined) and declined[-1].response is not None and _outcome(declined[-1]) != outcome
+    )
 
 
-def _found(subject: Subject, attempt: Attempt, what: str) -> Verdict:
-    observed = f"A retry of {show(subject.name)} {what} got {attempt.retry.describe()}."
-    return breach(observed, attempt.asked, attempt.retry)
+async def _try_beside_a_refusal(subject: Subject, change: str) -> None:
+    if await subject.succeeds(change):
+        await subject.attempt("decline")
+        await subject.attempt(change)
 
 
-@probe(
+def _found(attempt: Attempt, what: str) -> Verdict:
+    retry = attempt.retry
+    observed = f"A retry of {show(retry.request.name)} {what} got {retry.describe()}."
+    return breach(observed, attempt.asked, retry)
+
+
+async def _answer_with_numbers(subject: Subject) -> None:
+    if asked_in(subject.question):
+        await _try_beside_a_refusal(subject, "numbers")
+
+
+@watch(
     "MCP380",
     "input-responses-not-validated",
     "mrtr.validate-responses",
+    on=SEQUELS,
     title="A malformed inputResponses is accepted",
     fix="Check each answer against the result type of its request, and refuse with -32602.",
     needs=NO_ASKER,
     stage=Stage.CALLS,
+    traffic=(on_each_subject(_answer_with_numbers),),
 )
-@on_each_subject
-async def input_responses_not_validated(subject: Subject) -> AsyncIterator[Verdict]:
-    if asked_in(subject.question) and (attempt := await subject.attempt(_answering(lambda *_: 7))):
-        is_taken = await _is_taken_as_answer(subject, attempt)
-        yield _found(subject, attempt, "with a number for each answer") if is_taken else None
+def input_responses_not_validated(retry: Exchange) -> Verdicts:
+    if (attempt := attempt_with("numbers", retry)) and retry.request.params["inputResponses"]:
+        is_taken = _is_taken_as_answer(retry)
+        yield _found(attempt, "with a number for each answer") if is_taken else None
 
 
-def _with_extra(_: Exchange, params: Json) -> Json:
-    extra = {f"{WORD}-not-asked-for": {"action": "accept", "content": {WORD: WORD}}}
-    return {**params, "inputResponses": {**params.get("inputResponses", {}), **extra}}
+async def _answer_too_much(subject: Subject) -> None:
+    await subject.keeps_failing("one too many", is_refusal)
 
 
-@probe(
+@watch(
     "MCP381",
     "extra-response-refused",
     "mrtr.ignore-extra",
+    on=SEQUELS,
     title="An answer that was not asked for spoils the retry",
     fix="Ignore the keys of `inputResponses` that you do not need.",
     needs=NO_ASKER,
     stage=Stage.CALLS,
+    traffic=(on_each_subject(_answer_too_much),),
 )
-@on_each_subject
-async def extra_response_refused(subject: Subject) -> AsyncIterator[Verdict]:
-    if attempt := await subject.attempt(_with_extra):
-        is_spoilt = is_refusal(attempt.retry) and await subject.is_cause(attempt, _with_extra)
-        yield _found(subject, attempt, "with one answer too many") if is_spoilt else None
+def extra_response_refused(retry: Exchange) -> Verdicts:
+    if attempt := attempt_with("one too many", retry):
+        is_spoilt = _keeps_failing(attempt, "one too many", is_refusal)
+        yield _found(attempt, "with one answer too many") if is_spoilt else None
 
 
-def _with_none(_: Exchange, params: Json) -> Json:
-    return {**params, "inputResponses": {}}
+async def _answer_nothing(subject: Subject) -> None:
+    if asked_in(subject.question):
+        await subject.keeps_failing("none", is_refusal)
 
 
-@probe(
+@watch(
     "MCP382",
     "missing-response-refused",
     "mrtr.ask-again",
+    on=SEQUELS,
     title="A retry that lacks an answer gets an error",
     fix="Return input_required again, with the requests that are still open.",
     needs=NO_ASKER,
     stage=Stage.CALLS,
+    traffic=(on_each_subject(_answer_nothing),),
 )
-@on_each_subject
-async def missing_response_refused(subject: Subject) -> AsyncIterator[Verdict]:
-    if asked_in(subject.question) and (attempt := await subject.attempt(_with_none)):
-        is_refused = is_refusal(attempt.retry) and await subject.is_cause(attempt, _with_none)
-        yield _found(subject, attempt, "with no answers") if is_refused else None
+def missing_response_refused(retry: Exchange) -> Verdicts:
+    if (attempt := attempt_with("none", retry)) and asked_in(attempt.asked):
+        is_refused = _keeps_failing(attempt, "none", is_refusal)
+        yield _found(attempt, "with no answers") if is_refused else None
 
 
 def _is_breakdown(retry: Exchange) -> bool:
@@ -135,51 +163,58 @@ def _is_breakdown(retry: Exchange) -> bool:
     return retry.code in codes and not _ABOUT_REFUSAL.search(str(dig(retry.error, "message")))
 
 
-@probe(
+def _is_form_of_a_tool(asked: Exchange) -> bool:
+    """A prompt or a read has no isError, so an error may be its way of giving up."""
+    return asked.request.method == "tools/call" and any(forms_in(asked))
+
+
+async def _refuse(subject: Subject) -> None:
+    for action in _REFUSALS if _is_form_of_a_tool(subject.question) else ():
+        await subject.keeps_failing(action, _is_breakdown)
+
+
+@watch(
     "MCP383",
     "refusal-not-handled",
     "elicit.handles-refusal",
+    on=SEQUELS,
     title="The server breaks down when the user declines or cancels",
     fix="Look at `action` before `content`, which only an accepted form has.",
     owner="application",
     needs=NO_FORM,
     stage=Stage.CALLS,
+    traffic=(on_each_subject(_refuse),),
 )
-@on_each_subject
-async def refusal_not_handled(subject: Subject) -> AsyncIterator[Verdict]:
-    # A prompt or a read has no isError, so an error may be its way of giving up.
-    if subject.question.request.method != "tools/call" or not any(forms_in(subject.question)):
-        return
-    for action in ("decline", "cancel"):
-        if attempt := await subject.attempt(edit := _refusing(action)):
-            is_broken = _is_breakdown(attempt.retry) and await subject.is_cause(attempt, edit)
-            yield _found(subject, attempt, f"with the action {action}") if is_broken else None
+def refusal_not_handled(retry: Exchange) -> Verdicts:
+    for action in _REFUSALS:
+        if (attempt := attempt_with(action, retry)) and _is_form_of_a_tool(attempt.asked):
+            is_broken = _keeps_failing(attempt, action, _is_breakdown)
+            yield _found(attempt, f"with the action {action}") if is_broken else None
 
 
-def _ill_typed(request: Any, answer: Json) -> Json:
-    """Each value is one that a form may return, but not for that field."""
-    wrong = {
-        name: [_ILL_TYPED] if dig(field, "type") == "string" else _ILL_TYPED
-        for name, field in fields_of(as_object(request.get("params"))).items()
-    }
-    return {**answer, "content": wrong} if wrong else answer
+def _has_fields(asked: Exchange) -> bool:
+    return any(map(fields_of, forms_in(asked)))
 
 
-@probe(
+async def _answer_with_wrong_types(subject: Subject) -> None:
+    if _has_fields(subject.question):
+        await _try_beside_a_refusal(subject, "wrong types")
+
+
+@watch(
     "MCP384",
     "form-answer-not-validated",
     "elicit.validate-answer",
+    on=SEQUELS,
     title="An answer that breaks the form's schema is used",
     fix="Validate `content` against `requestedSchema`, then ask again or refuse.",
     owner="application",
     needs=NO_FORM,
-    unless=("MCP380",),
+    yields_to=("MCP380",),
     stage=Stage.CALLS,
+    traffic=(on_each_subject(_answer_with_wrong_types),),
 )
-@on_each_subject
-async def form_answer_not_validated(subject: Subject) -> AsyncIterator[Verdict]:
-    has_fields = any(map(fields_of, forms_in(subject.question)))
-    if has_fields and (attempt := await subject.attempt(_answering(_ill_typed))):
-        is_used = _ILL_TYPED.encode() in dump(attempt.retry.result)
-        is_taken = is_used and await _is_taken_as_answer(subject, attempt)
-        yield _found(subject, attempt, "with values of the wrong types") if is_taken else None
+def form_answer_not_validated(retry: Exchange) -> Verdicts:
+    if (attempt := attempt_with("wrong types", retry)) and _has_fields(attempt.asked):
+        is_taken = ILL_TYPED.encode() in dump(retry.result) and _is_taken_as_answer(retry)
+        yield _found(attempt, "with values of the wrong types") if is_taken else None

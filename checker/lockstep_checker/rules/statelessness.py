@@ -5,14 +5,12 @@ from dataclasses import dataclass
 
 from lockstep_checker.answers import FULL_CAPABILITIES
 from lockstep_checker.client import Client
-from lockstep_checker.draft import CLIENT_INFO, Draft
+from lockstep_checker.draft import Draft
 from lockstep_checker.listing import fetch_listing
 from lockstep_checker.rule import Skip, Stage, Verdict, breach, probe
-from lockstep_checker.rules.meta import OTHER_CLIENTS
-from lockstep_checker.rules.pagination import names_on
 from lockstep_checker.run import Run
 from lockstep_checker.scenarios.askers import ask_with_less
-from lockstep_checker.scenarios.calls import asked_in, holds_up, plain_params, send
+from lockstep_checker.scenarios.calls import asked_in, plain_params, send
 from lockstep_checker.spec import facts
 from lockstep_checker.surface import Listing
 from lockstep_checker.wire.codec import ABSENT
@@ -192,39 +190,3 @@ async def interleaving(run: Run) -> AsyncIterator[Verdict]:
             exchange.is_explained = True
             observed = f"{alone.request.method} got {exchange.describe()} beside other requests"
             yield breach(f"{observed}, and a result alone.", alone, exchange)
-
-
-@probe(
-    "MCP148",
-    "list-depends-on-client",
-    "meta.client-info-inert",
-    title="What the server lists depends on clientInfo",
-    fix="Decide by credentials or capabilities; the client may put anything in clientInfo.",
-    owner="application",
-    needs="the server serves no list",
-)
-async def list_depends_on_client(run: Run) -> AsyncIterator[Verdict]:
-    for method, listing in run.surface.listings.items():
-        if not listing.is_whole:
-            continue
-        usual = names_on(listing.pages[0])
-        for info in (*OTHER_CLIENTS, ABSENT):
-            other = await _first_page(run, method, info)
-            is_suspect = other.result is not None and names_on(other) != usual
-            if is_suspect and await _follows_client(run, method, info, usual):
-                who = "with no clientInfo" if info is ABSENT else "of another name"
-                yield breach(f"A client {who} got another {method}.", listing.pages[0], other)
-            else:
-                yield None
-
-
-async def _first_page(run: Run, method: str, info: object) -> Exchange:
-    return await run.send(run.draft(method).with_meta(facts.CLIENT_INFO_KEY, info))
-
-
-async def _follows_client(run: Run, method: str, info: object, usual: list[str]) -> bool:
-    async def gets(client: object, is_usual: bool) -> bool:
-        page = await _first_page(run, method, client)
-        return page.result is not None and (names_on(page) == usual) is is_usual
-
-    return await holds_up(lambda: gets(CLIENT_INFO, True), lambda: gets(info, False))

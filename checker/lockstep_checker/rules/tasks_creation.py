@@ -1,10 +1,12 @@
 """The Tasks extension: who may be given a task, and what a new task looks like."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import replace
 
 from lockstep_checker.outcome import ANY_ERROR, Outcome
 from lockstep_checker.rule import (
     EXCHANGES,
+    SEQUELS,
     Breach,
     Row,
     Skip,
@@ -15,11 +17,16 @@ from lockstep_checker.rule import (
     probe,
     watch,
 )
+from lockstep_checker.rules.sequels import ENOUGH_IDS, is_sound, steps_to
 from lockstep_checker.run import Run
-from lockstep_checker.scenarios.calls import call_each_tool, follow, has_succeeded, plain_params
+from lockstep_checker.scenarios.calls import (
+    call_each_tool,
+    follow,
+    is_refusal,
+    plain_params,
+)
 from lockstep_checker.scenarios.tasks import (
     NEEDS_TASK,
-    Life,
     is_task,
     status_of,
     task_calls,
@@ -80,6 +87,7 @@ def tasks_undeclared(exchange: Exchange) -> Verdicts:
     needs=NEEDS_TASK,
     stage=Stage.CALLS,
     traffic=(task_lives,),
+    unless=("MCP543",),
 )
 def task_unasked(exchange: Exchange) -> Verdicts:
     request = exchange.request
@@ -174,41 +182,74 @@ def task_before_input(exchange: Exchange) -> Verdicts:
         yield "A task completed with an input_required result."
 
 
-def _is_refused_for_lack_of_tasks(direct: Exchange, life: Life) -> bool:
-    if life.ending is None or status_of(life.ending) != "completed" or has_succeeded(direct):
+async def _call_without_extension(run: Run) -> None:
+    trips = await run.once(call_each_tool)
+    for name, life in (await run.once(task_lives)).items():
+        if name in trips and trips[name].is_quick(run) and is_refusal(direct := trips[name].last):
+            again = (await follow(run.client, "tools/call", plain_params(direct))).last
+            again.request.earlier = (life.creation, *life.polls, direct)
+
+
+def _differs_by_extension(direct: Exchange, creation: Exchange) -> bool:
+    without, with_it = direct.request, creation.request
+    is_same_call = plain_params(direct) == plain_params(creation) and (
+        without.params.get("inputResponses") == with_it.params.get("inputResponses")
+    )
+    is_added = {**without.capabilities, **WITH_EXTENSION} == with_it.capabilities
+    return (
+        is_same_call and is_added and "extensions" not in without.capabilities and is_sound(without)
+    )
+
+
+def _is_refused_for_lack_of_tasks(direct: Exchange, creation: Exchange) -> bool:
+    """It takes a task that completed, and two refusals, since a tool may fail by chance."""
+    earlier = direct.request.earlier
+    polls = (e for e in earlier if e.request.name == task_id_of(creation))
+    ending = next((poll for poll in polls if status_of(poll) == "completed"), None)
+    is_repeated = _differs_by_extension(earlier[-1], creation)
+    if ending is None or not is_repeated or earlier[-1].describe() != direct.describe():
         return False
-    outcome = dig(life.ending.result, "result")
+    outcome = dig(ending.result, "result")
     has_run_well = isinstance(outcome, dict) and not outcome.get("isError")
     blames_tasks = b"task" in dump(direct.error or dig(direct.result, "content")).lower()
     return has_run_well and blames_tasks if direct.error is None else has_run_well or blames_tasks
 
 
-@probe(
+@watch(
     "MCP516",
     "task-required-error",
     "tasks.required-error",
+    on=SEQUELS,
     title="A call that can only be a task is refused without naming the extension",
     fix="Answer -32021, with the extension under `data.requiredCapabilities.extensions`.",
     needs="needs --allow-tool for a tool that can only run as a task",
     stage=Stage.CALLS,
+    traffic=(_call_without_extension,),
+    unless=("MCP012",),
     yields_to=("MCP012", "MCP421", "MCP422"),
 )
-async def task_required_error(run: Run) -> AsyncIterator[Verdict]:
-    trips = await run.once(call_each_tool)
-    for name, life in (await run.once(task_lives)).items():
-        if name not in trips:
-            continue
-        direct = trips[name].last
-        if direct.code == facts.MISSING_CAPABILITY:
-            is_named = has_extension(dig(direct.error, "data", "requiredCapabilities"))
-            observed = "The error -32021 does not name the extension that was missing."
-            yield None if is_named else breach(observed, life.creation, direct)
-        elif _is_refused_for_lack_of_tasks(direct, life):
-            # Once more, in case the tool had only failed by chance.
-            again = (await follow(run.client, "tools/call", plain_params(direct))).last
-            if again.describe() == direct.describe():
-                observed = f"A call that completes as a task gets {again.describe()} otherwise."
-                yield breach(observed, life.creation, again)
+def task_required_error(direct: Exchange) -> Verdicts:
+    if not direct.request.is_plain_call or not is_refusal(direct):
+        return
+    creations = (e for e in direct.request.earlier if task_id_of(e))
+    if (creation := next((e for e in creations if _differs_by_extension(direct, e)), None)) is None:
+        return
+    if direct.code == facts.MISSING_CAPABILITY:
+        is_named = has_extension(dig(direct.error, "data", "requiredCapabilities"))
+        observed = "The error -32021 does not name the extension that was missing."
+        yield None if is_named else breach(observed, creation, direct)
+    elif _is_refused_for_lack_of_tasks(direct, creation):
+        observed = f"A call that completes as a task gets {direct.describe()} otherwise."
+        yield breach(observed, creation, direct)
+
+
+def _by_task_id(exchanges: Iterable[Exchange]) -> dict[str, Exchange]:
+    return {task_id: each for each in exchanges if (task_id := task_id_of(each)) is not None}
+
+
+def _guessable(by_id: dict[str, Exchange]) -> Verdict:
+    weakness = predictability(by_id)
+    return weakness and breach(f"The ids of several tasks {weakness}.", *list(by_id.values())[:2])
 
 
 @probe(
@@ -223,11 +264,15 @@ async def task_required_error(run: Run) -> AsyncIterator[Verdict]:
 async def task_id_guessable(run: Run) -> AsyncIterator[Verdict]:
     creations = [trip.last for trip in (await run.once(task_calls)).values()]
     creations += [life.creation for life in (await run.once(task_lives)).values()]
-    by_id = {task_id_of(creation) or "": creation for creation in creations}
-    if len(by_id) > 1:
-        weakness = predictability(by_id)
-        yield weakness and breach(
-            f"The ids of several tasks {weakness}.", *list(by_id.values())[:2]
-        )
+    if len(by_id := _by_task_id(creations)) > 1:
+        yield _guessable(by_id)
     elif by_id:
         yield Skip("the server made only one task")
+
+
+def _guessable_in_case(creation: Exchange) -> Verdicts:
+    if is_task(creation) and len(by_id := _by_task_id(steps_to(creation))) >= ENOUGH_IDS:
+        yield _guessable(by_id)
+
+
+task_id_guessable = replace(task_id_guessable, on=(SEQUELS,), watch=_guessable_in_case)

@@ -6,9 +6,22 @@ These rules rest on SEP-2663 and not on the extension's own text, so they only w
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
+from lockstep_checker.answers import FULL_WITH_TASKS
 from lockstep_checker.outcome import Outcome, error
 from lockstep_checker.request import Request
-from lockstep_checker.rule import Row, Rule, Stage, Verdict, Verdicts, breach, probe, table, watch
+from lockstep_checker.rule import (
+    SEQUELS,
+    Row,
+    Rule,
+    Stage,
+    Verdict,
+    Verdicts,
+    breach,
+    probe,
+    table,
+    watch,
+)
+from lockstep_checker.rules.sequels import contrasted, is_sound
 from lockstep_checker.rules.tasks_methods import (
     NO_EXTENSION,
     UNDECLARED,
@@ -26,19 +39,18 @@ from lockstep_checker.scenarios.calls import (
     tool_params,
 )
 from lockstep_checker.scenarios.legacy import session_of_its_own
+from lockstep_checker.scenarios.steps import Steps, holds_up
 from lockstep_checker.scenarios.tasks import (
     NEEDS_TASK,
-    WITH_TASKS,
+    OLD_OPT_IN,
     is_task,
     task_calls,
     trespasses,
 )
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.tasks import CANCEL, GET, UPDATE, WITH_OLD_TASKS
-from lockstep_checker.wire.codec import Json, dig
+from lockstep_checker.wire.codec import dig
 from lockstep_checker.wire.exchange import Exchange
-
-_OPT_IN: Json = {"task": {"ttl": 60_000}}
 
 
 def _removed_rule(code: str, method: str, instead: str) -> Rule:
@@ -94,27 +106,57 @@ async def _tools_that_may_be_tasks(run: Run) -> list[Exchange]:
     return [quick[name].first for name in sorted(names, key=lambda name: name not in as_tasks)]
 
 
-@probe(
+async def _opt_in(run: Run) -> None:
+    if not run.surface.has_tasks or not (plain := await _tools_that_may_be_tasks(run)):
+        return
+    steps, params = Steps(run.client, plain[:1]), plain_params(plain[0])
+
+    async def plain_succeeds() -> bool:
+        return has_succeeded(await steps.ask("tools/call", params))
+
+    async def opted_fails() -> bool:
+        return (await steps.ask("tools/call", {**params, **OLD_OPT_IN})).error is not None
+
+    await holds_up(plain_succeeds, opted_fails)
+
+
+def _adds_old_param(plain: Exchange, opted: Exchange) -> bool:
+    one, other = plain.request, opted.request
+    is_same_call = (
+        "task" not in one.params and plain_params(opted) == plain_params(plain) | OLD_OPT_IN
+    )
+    is_same_client = lacks_extension(other) and one.capabilities == other.capabilities
+    return is_same_call and is_same_client and is_sound(other)
+
+
+@watch(
     "MCP543",
     "old-task-param-honoured",
     "tasks.old-param-ignored",
+    on=SEQUELS,
     title="The old `task` parameter of tools/call is not ignored",
     fix="Treat it as an unknown member: the server alone decides whether to make a task.",
     level="warning",
     needs=NEEDS_TASK,
     stage=Stage.CALLS,
+    traffic=(_opt_in,),
 )
-async def old_task_param_honoured(run: Run) -> AsyncIterator[Verdict]:
-    for plain in (await _tools_that_may_be_tasks(run))[: run.surface.has_tasks]:
-        params = plain_params(plain)
-        opted = await send(run.client, "tools/call", {**params, **_OPT_IN})
-        if is_task(opted) or _old_task_id(opted):
-            opted.is_explained = True
-            yield breach("With it, a call that ran directly got a task.", plain, opted)
-        elif opted.error is None:
-            yield None
-        elif has_succeeded(again := await send(run.client, "tools/call", params)):
-            yield breach(f"With it, a call that succeeds got {opted.describe()}.", again, opted)
+def old_task_param_honoured(opted: Exchange) -> Verdicts:
+    request = opted.request
+    if "task" not in request.params or not request.is_plain_call:
+        return
+    controls = (e for e in reversed(request.earlier) if has_succeeded(e))
+    if (plain := next((e for e in controls if _adds_old_param(e, opted)), None)) is None:
+        return
+    if is_task(opted) or _old_task_id(opted):
+        yield breach("With it, a call that ran directly got a task.", plain, opted)
+        return
+    without, with_it = contrasted(opted)
+    is_cause = (
+        plain in without and all(map(has_succeeded, without)) and all(e.error for e in with_it)
+    )
+    observed = f"With it, a call that succeeds got {opted.describe()}."
+    yield breach(observed, plain, opted) if is_cause else None
 
 
 async def _call_with_old_capability(run: Run) -> None:
@@ -186,7 +228,7 @@ async def extension_in_legacy_session(run: Run) -> AsyncIterator[Verdict]:
     if run.surface.era != "dual" or not (trips := await run.once(task_calls)):
         return
     trip = min(trips.values(), key=lambda trip: len(trip.rounds))
-    async with session_of_its_own(run, WITH_TASKS) as client:
+    async with session_of_its_own(run, FULL_WITH_TASKS) as client:
         if client is None:
             return
         call = await send(client, "tools/call", plain_params(trip.first))
@@ -215,7 +257,7 @@ async def old_task_unreachable(run: Run) -> AsyncIterator[Verdict]:
     async with session_of_its_own(run, WITH_OLD_TASKS) as client:
         if client is None:
             return
-        call = await send(client, "tools/call", {**tool_params(run, names[0]), **_OPT_IN})
+        call = await send(client, "tools/call", {**tool_params(run, names[0]), **OLD_OPT_IN})
         if (task_id := _old_task_id(call)) is None:
             return
         for method in (GET, CANCEL)[: 1 + (dig(offered, "cancel") is not None)]:

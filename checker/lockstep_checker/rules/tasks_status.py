@@ -2,25 +2,25 @@
 
 from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import replace
-from itertools import takewhile
 
 from lockstep_checker.rule import (
     ASIDES,
-    RESULTS,
     Rule,
     Stage,
     Verdict,
     Verdicts,
+    asking,
     breach,
     watch,
 )
+from lockstep_checker.rules.tasks_life import follows_partial_update, life_to
 from lockstep_checker.rules.tasks_methods import listens_to_tasks
 from lockstep_checker.run import Run
-from lockstep_checker.scenarios.calls import call_each_tool
-from lockstep_checker.scenarios.tasks import NEEDS_TASK, status_of, task_id_of, task_lives
+from lockstep_checker.scenarios.calls import call_each_tool, plain_params
+from lockstep_checker.scenarios.tasks import NEEDS_TASK, Life, status_of, task_lives
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.shapes import CallToolResult, misfit
-from lockstep_checker.spec.tasks import CANCEL, GET, STATUS_NOTIFICATION, UPDATE, Error, task_misfit
+from lockstep_checker.spec.tasks import GET, STATUS_NOTIFICATION, Error, task_misfit
 from lockstep_checker.wire.codec import ABSENT, Json, as_object, dig, objects_in, show
 from lockstep_checker.wire.exchange import Exchange
 
@@ -29,14 +29,15 @@ _REPORTS = ("notifications/progress", "notifications/message")
 
 def _polled(exchange: Exchange) -> Json | None:
     request = exchange.request
-    return exchange.result if request.method == GET and request.surface.has_tasks else None
+    is_read = request.is_request and not request.oddities
+    return exchange.result if is_read and request.surface.has_tasks else None
 
 
 @watch(
     "MCP520",
     "task-shape",
     "tasks.get-shape",
-    on=RESULTS,
+    on=asking(GET),
     title="The result of tasks/get is malformed",
     fix="Put the task's fields at the top of the result, with one of the five statuses.",
     needs=NEEDS_TASK,
@@ -88,6 +89,13 @@ _FLAWS = {
 }
 
 
+async def _set_beside_direct_calls(run: Run) -> None:
+    trips, lives = await run.once(call_each_tool), await run.once(task_lives)
+    for name, life in lives.items():
+        if name in trips and (ending := life.ending) is not None:
+            ending.request.earlier = (trips[name].last, *ending.request.earlier)
+
+
 def _status_rule(
     code: str,
     name: str,
@@ -97,20 +105,20 @@ def _status_rule(
     title: str,
     fix: str,
     unless: tuple[str, ...] = (),
-    in_case: Callable[[Exchange], Verdicts] = lambda _: iter(()),
+    in_life: Callable[[Life], Verdicts] = lambda _: (),
 ) -> Rule:
-    """`in_case` judges a poll by the earlier steps of its case."""
+    """`in_life` judges the latest poll by the steps before it."""
 
     @watch(
         code,
         name,
         requirement,
-        on=RESULTS,
+        on=asking(GET),
         title=title,
         fix=fix,
         needs=f"needs --allow-tool for a tool whose task becomes {next(iter(flaws))}",
         stage=Stage.CALLS,
-        traffic=(task_lives,),
+        traffic=(_set_beside_direct_calls,),
         unless=unless,
     )
     def shows_status(exchange: Exchange) -> Verdicts:
@@ -119,8 +127,8 @@ def _status_rule(
             if task.get("status") == status:
                 flaw = flaw_in(task)
                 yield flaw and f"In a task that is {status}, {flaw}."
-        if task and exchange.request.earlier:
-            yield from in_case(exchange)
+        if task and (life := life_to(exchange)):
+            yield from in_life(life)
 
     return shows_status
 
@@ -129,75 +137,43 @@ def _texts(result: object) -> list[object]:
     return [block.get("text") for block in objects_in(dig(result, "content"))]
 
 
-async def _twins(run: Run) -> list[tuple[Exchange, Exchange]]:
-    """The outcome of each call when it was made directly, and when it was a task."""
-    trips, lives = await run.once(call_each_tool), await run.once(task_lives)
-    endings = ((name, life.ending) for name, life in lives.items() if name in trips)
-    return [(trips[name].last, ending) for name, ending in endings if ending is not None]
+def _direct_calls(life: Life) -> Iterator[Exchange]:
+    """The earlier steps that made the same call as the task's."""
+    asked = plain_params(life.creation)
+    calls = (step for step in life.steps[-1].request.earlier if step.request.is_plain_call)
+    return (call for call in calls if plain_params(call) == asked)
 
 
-def _creation(poll: Exchange) -> Exchange | None:
-    request = poll.request
-    return next(
-        (e for e in request.earlier if request.name and task_id_of(e) == request.name), None
-    )
+def _error_became_result(life: Life) -> Verdicts:
+    poll = life.steps[-1]
+    for direct in _direct_calls(life) if status_of(poll) == "completed" else ():
+        message = dig(direct.error, "message")
+        if message and message in _texts(dig(poll.result, "result")):
+            yield breach("A call's JSON-RPC error completes it as a task.", direct, poll)
 
 
-def _error_as_result(direct: Exchange, ending: Exchange) -> Verdicts:
-    texts, message = _texts(dig(ending.result, "result")), dig(direct.error, "message")
-    if message and status_of(ending) == "completed" and message in texts:
-        yield breach("A call's JSON-RPC error completes it as a task.", direct, ending)
+def _result_became_error(life: Life) -> Verdicts:
+    poll = life.steps[-1]
+    message = dig(poll.result, "error", "message")
+    for direct in _direct_calls(life) if message and status_of(poll) == "failed" else ():
+        if message in _texts(direct.result):
+            yield breach("A call's result with isError makes its task fail.", direct, poll)
 
 
-def _earlier_error_as_result(poll: Exchange) -> Verdicts:
-    if (creation := _creation(poll)) is not None:
-        for direct in poll.request.earlier:
-            if direct.request.gist == creation.request.gist:
-                yield from _error_as_result(direct, poll)
-
-
-async def _error_became_result(run: Run) -> AsyncIterator[Verdict]:
-    for direct, ending in await _twins(run):
-        for verdict in _error_as_result(direct, ending):
-            yield verdict
-
-
-async def _result_became_error(run: Run) -> AsyncIterator[Verdict]:
-    for direct, ending in await _twins(run):
-        message = dig(ending.result, "error", "message")
-        if message and status_of(ending) == "failed" and message in _texts(direct.result):
-            yield breach("A call's result with isError makes its task fail.", direct, ending)
-
-
-def _shows_no_request(poll: Exchange) -> Verdicts:
-    if status_of(poll) == "input_required" and dig(poll.result, "inputRequests") == {}:
-        yield breach("A task that waits for input shows no request.", poll)
-
-
-def _untouched_shows_no_request(poll: Exchange) -> Verdicts:
-    is_touched = any(e.request.method in (UPDATE, CANCEL) for e in poll.request.earlier)
-    if _creation(poll) is not None and not is_touched:
-        yield from _shows_no_request(poll)
-
-
-async def _open_requests_hidden(run: Run) -> AsyncIterator[Verdict]:
+def _open_requests_hidden(life: Life) -> Verdicts:
     """Once all is answered, a task may show no request until its status catches up."""
-    for life in (await run.once(task_lives)).values():
-        unanswered = takewhile(lambda step: step.request.method == GET, life.steps)
-        for poll in (*unanswered, *(life.partial or ())[1:]):
-            for verdict in _shows_no_request(poll):
-                yield verdict
+    poll = life.steps[-1]
+    is_empty = status_of(poll) == "input_required" and dig(poll.result, "inputRequests") == {}
+    if is_empty and (life.steps == life.polls or follows_partial_update(life)):
+        yield "A task that waits for input shows no request."
 
 
-input_requests_missing = replace(
-    _status_rule(
-        *("MCP521", "task-input-requests-missing", "tasks.get-input-required"),
-        {"input_required": _flaw_in_requests},
-        title="A task that needs input does not say which",
-        fix="Show every open request in `inputRequests`, on every poll.",
-        in_case=_untouched_shows_no_request,
-    ),
-    probe=_open_requests_hidden,
+input_requests_missing = _status_rule(
+    *("MCP521", "task-input-requests-missing", "tasks.get-input-required"),
+    {"input_required": _flaw_in_requests},
+    title="A task that needs input does not say which",
+    fix="Show every open request in `inputRequests`, on every poll.",
+    in_life=_open_requests_hidden,
 )
 result_missing = _status_rule(
     *("MCP522", "task-result-missing", "tasks.get-completed"),
@@ -205,18 +181,15 @@ result_missing = _status_rule(
     title="A completed task lacks the call's result",
     fix="Put what tools/call would have returned in `result`.",
 )
-error_missing = replace(
-    _status_rule(
-        *("MCP523", "task-error-missing", "tasks.get-failed"),
-        {
-            "failed": _flaw_in_error,
-            "completed": lambda task: "there is an `error`" if _holds_only_error(task) else None,
-        },
-        title="A JSON-RPC error does not make a failed task that holds it",
-        fix="Set the status to `failed`, and put the error's code and message in `error`.",
-        in_case=_earlier_error_as_result,
-    ),
-    probe=_error_became_result,
+error_missing = _status_rule(
+    *("MCP523", "task-error-missing", "tasks.get-failed"),
+    {
+        "failed": _flaw_in_error,
+        "completed": lambda task: "there is an `error`" if _holds_only_error(task) else None,
+    },
+    title="A JSON-RPC error does not make a failed task that holds it",
+    fix="Set the status to `failed`, and put the error's code and message in `error`.",
+    in_life=_error_became_result,
 )
 failure_unexplained = _status_rule(
     *("MCP524", "task-failure-unexplained", "tasks.failed-message"),
@@ -225,17 +198,15 @@ failure_unexplained = _status_rule(
     fix="Say what went wrong in `statusMessage`.",
     unless=("MCP525",),
 )
-tool_error_fails = replace(
-    _status_rule(
-        *("MCP525", "tool-error-fails-task", "tasks.tool-error-completes"),
-        {
-            "completed": lambda task: None,
-            "failed": lambda task: "the cause is `isError`" if _holds_tool_error(task) else None,
-        },
-        title="A tool's own error makes its task fail",
-        fix="Complete the task with the isError result; `failed` is for JSON-RPC errors.",
-    ),
-    probe=_result_became_error,
+tool_error_fails = _status_rule(
+    *("MCP525", "tool-error-fails-task", "tasks.tool-error-completes"),
+    {
+        "completed": lambda task: None,
+        "failed": lambda task: "the cause is `isError`" if _holds_tool_error(task) else None,
+    },
+    title="A tool's own error makes its task fail",
+    fix="Complete the task with the isError result; `failed` is for JSON-RPC errors.",
+    in_life=_result_became_error,
 )
 
 

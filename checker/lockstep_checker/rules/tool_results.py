@@ -1,32 +1,33 @@
 """What a tool gives back, and how failures are reported."""
 
 import re
-from collections.abc import AsyncIterator, Iterator
 
 from lockstep_checker.outcome import ENVELOPE_CODES
+from lockstep_checker.request import Request
 from lockstep_checker.rule import (
     ANY_ROW,
     BOTH,
     ERRORS,
     EXCHANGES,
-    NEEDS_TOOL,
+    SEQUELS,
     Stage,
-    Verdict,
     Verdicts,
+    asking,
     breach,
-    probe,
     watch,
 )
 from lockstep_checker.rules.content import blocks_in
+from lockstep_checker.rules.sequels import is_sound
 from lockstep_checker.run import Run
 from lockstep_checker.scenarios.calls import (
     call_again,
     call_each_tool,
     has_succeeded,
+    is_refusal,
     quick_tools,
-    send,
     tool_params,
 )
+from lockstep_checker.scenarios.steps import Steps
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.shapes import CallToolResult, misfit
 from lockstep_checker.spec.validation import violations
@@ -38,8 +39,6 @@ _ALWAYS_FAILS = "test_error_handling"
 """In the official suite's surface, a tool whose own work fails."""
 _NEVER_RAN = (None, facts.METHOD_NOT_FOUND, facts.MISSING_CAPABILITY, *ENVELOPE_CODES)
 _OWNS_UP = re.compile(r"(?i)\binternal (server )?error\b|^Traceback \(most recent")
-_HANDLE = re.compile(r"(?i)handle|session|basket|cart|transaction|workflow|browser")
-_LARGEST_STEP = 20
 
 
 def _call_result(exchange: Exchange) -> Json | None:
@@ -139,50 +138,70 @@ def embedded_without_resources(exchange: Exchange) -> Verdicts:
         yield "A result has a `resource` block." if is_lacking else None
 
 
-@probe(
+def _is_valid_call(request: Request) -> bool:
+    """Whether nothing in it could keep its tool from running."""
+    schema = dig(request.surface.tools, str(request.name), "inputSchema")
+    arguments = request.params.get("arguments")
+    if schema is None or not isinstance(arguments, dict) or not is_sound(request):
+        return False
+    is_known = arguments.keys() <= as_object(dig(schema, "properties")).keys()
+    is_plain = request.params.keys() <= {"name", "arguments", "_meta"}
+    return is_plain and is_known and not violations(schema, arguments)
+
+
+@watch(
     "MCP304",
     "tool-failure-as-error",
     "tools.execution-error",
+    on=asking("tools/call"),
     title="A failure inside a tool is reported as a protocol error",
     fix="Catch it, and return a result with `isError`, which the model gets to read.",
     eras=BOTH,
     needs=f"needs --allow-tool for a tool that fails, such as {_ALWAYS_FAILS}",
+    unless=(ANY_ROW,),
     stage=Stage.CALLS,
+    traffic=(call_each_tool,),
 )
-async def tool_failure_as_error(run: Run) -> AsyncIterator[Verdict]:
-    for name, trip in (await run.once(call_each_tool)).items():
-        if dig(trip.last.result, "isError") is True:
-            yield None
-        # For any other tool, an error may be the server's own, which is a protocol error.
-        elif (
-            name == _ALWAYS_FAILS
-            and trip.last.code not in _NEVER_RAN
-            and trip.last.status not in (401, 403)
-        ):
-            yield breach(f"{show(name)} got {trip.last.describe()}.", trip.last)
+def tool_failure_as_error(call: Exchange) -> Verdicts:
+    request = call.request
+    # For any other tool, an error may be the server's own, which is a protocol error.
+    is_wrong = request.name == _ALWAYS_FAILS and call.code not in _NEVER_RAN and call.status != 403
+    if (is_wrong or dig(call.result, "isError") is True) and _is_valid_call(request):
+        yield f"{show(request.name)} got {call.describe()}." if is_wrong else None
 
 
-@probe(
+async def _call_in_other_case(run: Run) -> None:
+    trips = await quick_tools(run)
+    usable = [n for n in trips if has_succeeded(trips[n].first)]
+    for name in [n for n in usable if n.swapcase() not in run.surface.tools][:1]:
+        steps = Steps(run.client)
+        for other in (MADE_UP, name.swapcase()):
+            await steps.call(other, tool_params(run, name)["arguments"])
+
+
+@watch(
     "MCP305",
     "tool-name-case-ignored",
     "tools.name-case-sensitive",
+    on=SEQUELS,
     title="A tool answers to its name in another case",
     fix="Look tools up by their exact name.",
     eras=BOTH,
     since=facts.LEGACY_VERSION,
     needs="needs --allow-tool for a tool that succeeds",
     stage=Stage.CALLS,
+    traffic=(_call_in_other_case,),
 )
-async def tool_name_case_ignored(run: Run) -> AsyncIterator[Verdict]:
-    trips = await quick_tools(run)
-    usable = [n for n in trips if has_succeeded(trips[n].first)]
-    for name in [n for n in usable if n.swapcase() not in run.surface.tools][:1]:
-        params = {**tool_params(run, name), "name": name.swapcase()}
-        other = await send(run.client, "tools/call", params)
-        if not has_succeeded(other):
-            yield None
-        elif not has_succeeded(await send(run.client, "tools/call", {**params, "name": MADE_UP})):
-            yield breach(f"A call to {show(name.swapcase())} succeeded.", trips[name].first, other)
+def tool_name_case_ignored(call: Exchange) -> Verdicts:
+    """The step before has to show that the server does not answer to every name."""
+    request, unknown = call.request, call.request.earlier[-1]
+    name, tools = str(request.name), request.surface.tools
+    if not request.is_plain_call or name in tools or name.swapcase() not in tools:
+        return
+    is_control = unknown.request.params == {**request.params, "name": MADE_UP}
+    if is_control and is_sound(request) and is_sound(unknown.request):
+        is_found = has_succeeded(call) and is_refusal(unknown)
+        yield breach(f"A call to {show(name)} succeeded.", unknown, call) if is_found else None
 
 
 @watch(
@@ -204,44 +223,3 @@ def internal_error_code(exchange: Exchange) -> Verdicts:
         # Only the server can tell that a failure is internal.
         elif _OWNS_UP.match(str(dig(exchange.error, "message"))):
             yield f"{method} got an error that calls itself internal, with code {exchange.code}."
-
-
-def _handles(run: Run, exchange: Exchange) -> Iterator[tuple[str, str]]:
-    """Members of a result that are named like a handle, and that some tool takes back."""
-    tools = run.surface.tools
-    for key, value in as_object(dig(exchange.result, "structuredContent")).items():
-        takers = (name for name in tools if dig(tools[name], "inputSchema", "properties", key))
-        is_handle = _HANDLE.search(key) and set(takers) - {exchange.request.name}
-        if is_handle and type(value) in (str, int):
-            yield key, str(value)
-
-
-def _counts_up(first: str, second: str) -> bool:
-    before, after = (re.split(r"([0-9]{1,18})", handle) for handle in (first, second))
-    changed = [pair for pair in zip(before, after, strict=False) if pair[0] != pair[1]]
-    if len(before) != len(after) or len(changed) != 1 or not "".join(changed[0]).isdecimal():
-        return False
-    return 0 < int(changed[0][1] or 0) - int(changed[0][0] or 0) <= _LARGEST_STEP
-
-
-@probe(
-    "MCP307",
-    "handle-guessable",
-    "handle.unguessable",
-    title="State handles are handed out in sequence",
-    fix="Make each handle from at least 128 random bits.",
-    owner="application",
-    needs=f"{NEEDS_TOOL}: one that returns a handle which another tool takes",
-    stage=Stage.CALLS,
-)
-async def handle_guessable(run: Run) -> AsyncIterator[Verdict]:
-    # With credentials, a handle is only a name.
-    if run.link.credentials:
-        return
-    firsts = await run.once(call_each_tool)
-    for name, again in (await run.once(call_again)).items():
-        earlier = dict(_handles(run, firsts[name].last))
-        for key, handle in _handles(run, again.last):
-            observed = f"Two calls to {show(name)} gave a {show(key)} that counts up."
-            found = breach(observed, firsts[name].last, again.last)
-            yield found if _counts_up(earlier.get(key, handle), handle) else None

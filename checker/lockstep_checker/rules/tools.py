@@ -2,19 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from lockstep_checker.draft import Draft
 from lockstep_checker.listing import fetch_listing
 from lockstep_checker.outcome import HANDLED, RESULT, error
 from lockstep_checker.request import Request
-from lockstep_checker.rule import BOTH, Row, Verdict, Verdicts, breach, probe, table, watch
+from lockstep_checker.rule import BOTH, Row, Verdict, Verdicts, asking, breach, table, watch
+from lockstep_checker.rules.pagination import link_pages, pages_to, walks_to
+from lockstep_checker.rules.sequels import steps_to
 from lockstep_checker.rules.shaped import shape_rule
 from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.shapes import ListToolsResult
-from lockstep_checker.surface import Listing
 from lockstep_checker.wire.codec import Json, dig, objects_in, show
 from lockstep_checker.wire.exchange import Exchange
 from lockstep_checker.wire.guard import MADE_UP
@@ -69,40 +70,11 @@ def tool_name_characters(exchange: Exchange) -> Verdicts:
         yield f"A tool is called {show(name)}." if re.search(r"[^A-Za-z0-9_.-]", name) else None
 
 
-@probe(
-    "MCP205",
-    "tool-name-repeated",
-    "tools.name-unique",
-    title="Two tools have the same name",
-    fix="Give each tool a name of its own.",
-    owner="application",
-    eras=BOTH,
-    since=facts.LEGACY_VERSION,
-    needs=NO_TOOLS,
-)
-async def tool_name_repeated(run: Run) -> AsyncIterator[Verdict]:
-    seen: dict[str, Json] = {}
-    listing = run.surface.listings["tools/list"]
-    for page in listing.pages:
-        counts = Counter(tool_names(page))
-        for tool in tools_in(page):
-            name = tool.get("name")
-            if isinstance(name, str):
-                # Pages may overlap, so a tool repeated on another page is the same tool.
-                is_repeated = counts[name] > 1 or seen.setdefault(name, tool) != tool
-                yield breach(f"{show(name)} is listed twice.", page) if is_repeated else None
-    # Pages also repeat a tool when the list changes under them, which it does not do twice alike.
-    stray = _repeated_apart(listing)
-    if stray is not None and (await fetch_listing(run.client, "tools/list")).names == listing.names:
-        pages = [page for page in listing.pages if stray in tool_names(page)]
-        yield breach(f"{show(stray)} is listed twice.", *pages[:2])
-
-
-def _repeated_apart(listing: Listing) -> str | None:
+def _repeated_apart(pages: Sequence[Exchange]) -> str | None:
     """A name that comes again, other than where a page begins with how the list so far ended."""
     earlier: list[str] = []
     known: set[str] = set()
-    for names in map(tool_names, listing.pages):
+    for names in map(tool_names, pages):
         overlap = len(list(takewhile(known.__contains__, names)))
         is_overlap = earlier[len(earlier) - overlap :] == names[:overlap]
         new = names[overlap:] if is_overlap else names
@@ -111,6 +83,53 @@ def _repeated_apart(listing: Listing) -> str | None:
         earlier += new
         known.update(new)
     return None
+
+
+async def _list_again(run: Run) -> None:
+    await run.once(link_pages)
+    pages = run.surface.listings["tools/list"].pages
+    if _repeated_apart(pages) is not None:
+        *others, last = (await fetch_listing(run.client, "tools/list")).pages
+        last.request.earlier = (*pages, *others)
+
+
+@watch(
+    "MCP205",
+    "tool-name-repeated",
+    "tools.name-unique",
+    on=asking("tools/list"),
+    title="Two tools have the same name",
+    fix="Give each tool a name of its own.",
+    owner="application",
+    eras=BOTH,
+    since=facts.LEGACY_VERSION,
+    needs=NO_TOOLS,
+    traffic=(_list_again,),
+)
+def tool_name_repeated(page: Exchange) -> Verdicts:
+    if names := tool_names(page):
+        is_unique = len(set(names)) == len(names)
+        yield None if is_unique else _twice(Counter(names).most_common(1)[0][0], page)
+    if page.request.earlier and "cursor" in page.request.params:
+        yield from _repeated_across_pages(page)
+
+
+def _twice(name: str, *pages: Exchange) -> Verdict:
+    return breach(f"{show(name)} is listed twice.", *pages)
+
+
+def _repeated_across_pages(last: Exchange) -> Verdicts:
+    seen: dict[str, Json] = {}
+    for page in pages_to(steps_to(last)):
+        for tool in tools_in(page):
+            # Pages may overlap, so a tool repeated on another page is the same tool.
+            if isinstance(name := tool.get("name"), str) and seen.setdefault(name, tool) != tool:
+                yield _twice(name, page)
+    # Pages also repeat a tool when the list changes under them, which it does not do twice alike.
+    match walks_to(last):
+        case [*_, first, again] if [*map(tool_names, first)] == [*map(tool_names, again)]:
+            if (stray := _repeated_apart(again)) is not None:
+                yield _twice(stray, *[page for page in again if stray in tool_names(page)][:2])
 
 
 def is_unlisted(request: Request, method: str) -> bool:

@@ -13,7 +13,7 @@ from lockstep_checker.scenarios.calls import (
 from lockstep_checker.spec import facts
 from lockstep_checker.wire.codec import Json, dig
 
-_PARTIAL_CAPABILITIES: tuple[Json, ...] = (
+PARTIAL_CAPABILITIES: tuple[Json, ...] = (
     {},
     {**FULL_CAPABILITIES, "elicitation": {}, "sampling": {}},
     {"elicitation": {"url": {}}},
@@ -47,5 +47,5 @@ async def ask_with_less(run: Run) -> list[Trip]:
     return [
         await follow(run.client, trip.first.request.method, plain_params(trip.first), capabilities)
         for trip in list(kinds.values())[-_MOST_KINDS:]
-        for capabilities in _PARTIAL_CAPABILITIES
+        for capabilities in PARTIAL_CAPABILITIES
     ]

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from lockstep_checker.answers import FULL_CAPABILITIES, answer_all
@@ -33,6 +33,15 @@ def has_succeeded(exchange: Exchange) -> bool:
     if result is None or result.get("isError"):
         return False
     return result.get("resultType") not in ("input_required", "task")
+
+
+def is_refusal(exchange: Exchange) -> bool:
+    return exchange.error is not None or dig(exchange.result, "isError") is True
+
+
+def state_of(asked: Exchange) -> str:
+    state = dig(asked.result, "requestState")
+    return state if isinstance(state, str) else ""
 
 
 def asked_in(exchange: Exchange) -> Json:
@@ -100,16 +109,6 @@ async def follow(
         extra = {"_meta": made} if (made := meta()) else {}
         rounds.append(await send(client, method, {**params, **extra}, capabilities))
     return Trip(tuple(rounds))
-
-
-async def holds_up(
-    control: Callable[[], Awaitable[bool]], suspect: Callable[[], Awaitable[bool]]
-) -> bool:
-    """Whether both keep giving True, in an order that a tool which fails by turns cannot follow."""
-    for trial in (control, control, suspect, suspect, control, suspect, control):
-        if not await trial():
-            return False
-    return True
 
 
 def tool_params(run: Run, name: str) -> Json:

@@ -1,13 +1,12 @@
 """Sessions of 2025-11-25 that several rules share, and ways to read their traffic."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from lockstep_checker.answers import FULL_CAPABILITIES, answer
 from lockstep_checker.client import Client
 from lockstep_checker.draft import Draft
-from lockstep_checker.request import Session
 from lockstep_checker.run import Run
 from lockstep_checker.scenarios.calls import call_tools, quick_tools, with_progress
 from lockstep_checker.spec import facts
@@ -113,13 +112,17 @@ def is_resumption(exchange: Exchange) -> bool:
     return exchange.request.header(LAST_EVENT_ID) is not None
 
 
-def sessions_in(run: Run) -> Iterator[tuple[Session, list[Exchange]]]:
-    """The traffic so far, by the session to which it was addressed."""
-    found: dict[int, tuple[Session, list[Exchange]]] = {}
-    for exchange in run.exchanges:
+def sessions_in(exchanges: Iterable[Exchange]) -> list[list[Exchange]]:
+    """The exchanges, by the session to which they were addressed."""
+    found: dict[int, list[Exchange]] = {}
+    for exchange in exchanges:
         request, session = exchange.request, exchange.request.session
         if session is None or request.method == "initialize":
             continue
         if request.header(facts.SESSION_HEADER) == session.id:
-            found.setdefault(id(session), (session, []))[1].append(exchange)
-    return iter(found.values())
+            found.setdefault(id(session), []).append(exchange)
+    return list(found.values())
+
+
+def event_ids(exchange: Exchange) -> list[bytes]:
+    return [event.id for event in exchange.events if event.id]

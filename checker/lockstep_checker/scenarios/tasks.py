@@ -5,7 +5,7 @@ import math
 import time
 from dataclasses import dataclass, field
 
-from lockstep_checker.answers import FULL_CAPABILITIES, answer_all
+from lockstep_checker.answers import FULL_WITH_TASKS, answer_all
 from lockstep_checker.draft import Draft
 from lockstep_checker.run import Run
 from lockstep_checker.scenarios.calls import (
@@ -24,7 +24,6 @@ from lockstep_checker.spec.tasks import (
     RUNNING,
     TERMINAL,
     UPDATE,
-    WITH_EXTENSION,
     WITH_OLD_TASKS,
 )
 from lockstep_checker.wire.codec import Json, as_object, dig, is_integer
@@ -32,7 +31,8 @@ from lockstep_checker.wire.exchange import Exchange
 from lockstep_checker.wire.guard import MADE_UP
 
 NEEDS_TASK = "needs --allow-tool for a tool that runs as a task"
-WITH_TASKS = {**FULL_CAPABILITIES, **WITH_EXTENSION}
+OLD_OPT_IN: Json = {"task": {"ttl": 60_000}}
+"""What a call of 2025-11-25 added to its params to ask for a task."""
 
 _MOST_FOLLOWED = 12
 _MOST_ANSWERS = 24
@@ -57,7 +57,7 @@ def open_requests(poll: Exchange) -> Json:
     return as_object(dig(poll.result, "inputRequests")) if is_waiting else {}
 
 
-def about(run: Run, method: str, task_id: str, capabilities: Json = WITH_TASKS) -> Draft:
+def about(run: Run, method: str, task_id: str, capabilities: Json = FULL_WITH_TASKS) -> Draft:
     params: Json = {"inputResponses": {}} if method == UPDATE else {}
     return run.draft(method, {"taskId": task_id, **params}, capabilities)
 
@@ -66,7 +66,7 @@ async def task_calls(run: Run) -> dict[str, Trip]:
     """The tools again, now with the extension. Slow ones may be quick as tasks."""
     quick = await quick_tools(run)
     names = chosen_tools(run) if run.surface.has_tasks else quick
-    trips = await call_tools(run, run.client, names, WITH_TASKS)
+    trips = await call_tools(run, run.client, names, FULL_WITH_TASKS)
     return {name: trip for name, trip in trips.items() if task_id_of(trip.last)}
 
 
@@ -76,34 +76,35 @@ class Life:
 
     creation: Exchange
     task_id: str
-    polls: list[Exchange] = field(default_factory=list)
     steps: list[Exchange] = field(default_factory=list)
     """The polls and the updates, in order."""
-    partial: tuple[Exchange, Exchange] | None = None
-    """An accepted update that left requests open, and the poll after it."""
-    stale: list[Exchange] = field(default_factory=list)
-    """An update with a key that was never issued, and if that was refused, one without."""
+
+    @property
+    def polls(self) -> list[Exchange]:
+        return [step for step in self.steps if step.request.method == GET]
 
     @property
     def ending(self) -> Exchange | None:
         return next((poll for poll in self.polls if status_of(poll) in TERMINAL), None)
 
+    async def _send(self, run: Run, draft: Draft) -> Exchange:
+        step = await run.send(draft)
+        step.request.earlier = (self.creation, *self.steps)
+        self.steps.append(step)
+        return step
+
     async def poll(self, run: Run) -> Exchange:
-        poll = await run.send(about(run, GET, self.task_id))
-        self.polls.append(poll)
-        self.steps.append(poll)
-        return poll
+        return await self._send(run, about(run, GET, self.task_id))
 
     async def update(self, run: Run, responses: Json) -> Exchange:
         draft = about(run, UPDATE, self.task_id).with_param("inputResponses", responses)
-        self.steps.append(update := await run.send(draft))
-        return update
+        return await self._send(run, draft)
 
 
 async def begin_again(run: Run, trip: Trip) -> Life | None:
     """Another task from the same call, fetched as soon as it is there."""
     again = await follow(
-        run.client, "tools/call", plain_params(trip.first), WITH_TASKS, with_progress(run)
+        run.client, "tools/call", plain_params(trip.first), FULL_WITH_TASKS, with_progress(run)
     )
     if (task_id := task_id_of(again.last)) is None:
         return None
@@ -122,15 +123,15 @@ async def pause(life: Life) -> None:
 
 async def _answer(run: Run, life: Life, responses: Json) -> None:
     """The first time, try an answer short and then an answer too many."""
-    if life.stale:
+    if life.steps != life.polls:
         await life.update(run, responses)
         return
     (key, first), *rest = responses.items()
-    if rest and (update := await life.update(run, {key: first})).is_served:
-        life.partial, responses = (update, await life.poll(run)), dict(rest)
-    life.stale.append(await life.update(run, {**responses, MADE_UP: {"action": "decline"}}))
-    if not life.stale[0].is_served:
-        life.stale.append(await life.update(run, responses))
+    if rest and (await life.update(run, {key: first})).is_served:
+        responses = dict(rest)
+        await life.poll(run)
+    if not (await life.update(run, {**responses, MADE_UP: {"action": "decline"}})).is_served:
+        await life.update(run, responses)
 
 
 def _is_stuck(poll: Exchange, answered: Json) -> bool:
@@ -144,7 +145,7 @@ async def _see_through(run: Run, life: Life) -> None:
     deadline = time.monotonic() + run.settings.timeout / 3
     answered: Json = {}
     for_this_task = {"notifications": {"taskIds": [life.task_id]}}
-    listen = await run.send(run.draft(facts.LISTEN, for_this_task, WITH_TASKS), hasty=True)
+    listen = await run.send(run.draft(facts.LISTEN, for_this_task, FULL_WITH_TASKS), hasty=True)
     while status_of(life.polls[-1]) in RUNNING and len(answered) < _MOST_ANSWERS:
         asked = open_requests(life.polls[-1])
         unanswered = {key: request for key, request in asked.items() if key not in answered}
