@@ -32,7 +32,8 @@ from lockstep_checker.wire.dial import Dialler, basic_credentials
 from lockstep_checker.wire.exchange import Ending, Exchange, Sent
 from lockstep_checker.wire.footprint import Footprint
 from lockstep_checker.wire.guard import Guard
-from lockstep_checker.wire.http import HttpChannel, Reuse, SocketChannel, why_unsendable
+from lockstep_checker.wire.http import HttpChannel, SocketChannel, why_unsendable
+from lockstep_checker.wire.manners import Manners
 from lockstep_checker.wire.old_sse import SsePipe
 from lockstep_checker.wire.process import MemoryPipe, OnGone, Pipe, Process, Reader
 from lockstep_checker.wire.redaction import Redactor, mask_url, secrets_in_url
@@ -70,7 +71,7 @@ class Link:
         self.generation = 0
         """How often the command behind an HTTP target has been started again."""
         self.recovery = asyncio.Lock()
-        self.reuse = Reuse()
+        self.manners = Manners()
         self.ids = itertools.count(1001)
         self.fastest, self.slowest, self.typical = float("inf"), 0.0, 0.002
         self.lately_slowest = 0.0
@@ -182,7 +183,7 @@ class Link:
         assert address is not None
         if isinstance(self.target, AsgiTarget):
             return asgi.AsgiChannel(self.target.app, address, self._app_state)
-        return SocketChannel(address, reuse=self.reuse)
+        return SocketChannel(address, manners=self.manners)
 
     async def open_pipe(self, read: Reader, gone: OnGone) -> Pipe:
         if isinstance(self.target, MemoryStdioTarget):

@@ -22,13 +22,14 @@ class Brakes:
 
     def strike(self, move: Move) -> None:
         """This move stalled the server or ended it. A pack's edits are only suspects so far."""
-        self._strikes[move.base] += 1 if move.edits else _STRIKES_FOR_A_BASE
+        self._strikes.update(_charges(move))
         if len(move.edits) > 2:
             self._suspects.update(map(_key, move.edits))
-            return
-        for edit in move.edits[:1]:
-            self._strikes.update([edit.label, edit.mutation])
-            self._strikes[edit.kind] += edit.kind not in _COMMON_KINDS
+
+    def pardon(self, move: Move) -> None:
+        """It was answered at once when it was sent again, so its stall was not its own doing."""
+        if len(move.edits) <= 2:
+            self._strikes -= _charges(move)
 
     def settle(self, first: Move, shrunk: Move) -> None:
         """The inquiry has found which edits were to blame."""
@@ -81,6 +82,14 @@ class Brakes:
             or strikes[edit.kind] >= _STRIKES_FOR_A_KIND
             or strikes[edit.mutation] >= _STRIKES_FOR_A_MUTATION
         )
+
+
+def _charges(move: Move) -> Counter[object]:
+    charges = Counter[object]({move.base: 1 if move.edits else _STRIKES_FOR_A_BASE})
+    for edit in move.edits[:1] if len(move.edits) <= 2 else ():
+        charges.update([edit.label, edit.mutation])
+        charges[edit.kind] += edit.kind not in _COMMON_KINDS
+    return charges
 
 
 def _key(edit: Edit) -> str:

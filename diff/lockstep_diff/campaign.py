@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -16,7 +17,7 @@ from lockstep_checker.target import Target, TargetError
 from lockstep_diff.bases import find_bases
 from lockstep_diff.budget import Budget
 from lockstep_diff.case import Case
-from lockstep_diff.causes import Cause, Sighting, cause_name
+from lockstep_diff.causes import ABOUT_IDS, Cause, Sighting, cause_name, unexplained
 from lockstep_diff.compare import Comparison
 from lockstep_diff.findings import Keeper, finding_of
 from lockstep_diff.inquiry import Inquiry, ids_of
@@ -26,7 +27,6 @@ from lockstep_diff.rig import Rig, UnusableError, fault_codes, paced, rig
 from lockstep_diff.search import Search
 
 _TIME_TO_SHRINK = 10.0
-_ABOUT_IDS = ("one-response", "result-id", "error-id")
 
 
 @dataclass
@@ -114,17 +114,8 @@ class Campaign:
         return self._search.cases if self._search else 0
 
     def _causes(self) -> list[Cause]:
-        """Less those that a more general one has turned out to explain."""
-        causes = []
-        for alike in self._inquiry.causes.values() if self._inquiry else ():
-            standing = [cause for cause in alike if cause.is_confirmed]
-            causes += [
-                cause
-                for cause in alike
-                if cause.shown.rule.code in self._codes
-                and not any(other.essentials < cause.essentials for other in standing)
-            ]
-        return causes
+        found = chain.from_iterable(self._inquiry.causes.values() if self._inquiry else ())
+        return unexplained([cause for cause in found if cause.shown.rule.code in self._codes])
 
     def findings(self) -> list[Finding]:
         """One that was cut short before its confirmation stands, unless it is mere silence."""
@@ -181,7 +172,7 @@ def _is_worth_telling(shown: Sighting, timeout: float) -> bool:
         shown.is_silence and exchange.started + timeout > time.monotonic()
     ):
         return False
-    is_about_ids = exchange.request.session is not None or shown.rule.name in _ABOUT_IDS
+    is_about_ids = exchange.request.session is not None or shown.rule.name in ABOUT_IDS
     return not (ids_of(shown.move) and is_about_ids)
 
 

@@ -27,6 +27,8 @@ Features = frozenset[str]
 ANY_FIELD = "meta-value"
 """The mutation that stands for every field: what goes wrong there is the fault of the value."""
 
+ABOUT_IDS = ("one-response", "result-id", "error-id")
+
 _ONE_RESPONSE = "rpc.one-response"
 _DEFECT = "defect: "
 _AFTER_ANY = "after another"
@@ -73,6 +75,10 @@ class Sighting:
         return _is_wrong_answer(self.rule, self.breach)
 
     @property
+    def is_let_through(self) -> bool:
+        return self.is_wrong_answer and self.exchange.is_served
+
+    @property
     def is_silence(self) -> bool:
         return self.exchange.ending in (Ending.SILENT, Ending.HUNG)
 
@@ -103,6 +109,8 @@ class Sighting:
         """Not so a flaw within an answer that reads the same whatever was asked."""
         if self.is_wrong_answer or _ONE_RESPONSE in self.breach.cites:
             return True
+        if self.rule.name in ABOUT_IDS and self._oddities:
+            return True
         values = (e.value for e in self.move.edits if not isinstance(e.value, Literal))
         return any(show(value)[:12] in self.breach.observed for value in values)
 
@@ -121,9 +129,15 @@ class Sighting:
 
     @property
     def _past(self) -> set[str]:
-        earlier = self.recipe.moves[: self.place]
-        names = [edit.mutation.name for move in earlier for edit in move.edits]
-        return {_AFTER_ANY, *(f"after {name}" for name in names)} if earlier else set()
+        found = {_AFTER_ANY} if self.place else set()
+        for move, exchange in zip(
+            self.recipe.moves[: self.place], self.trial.exchanges, strict=False
+        ):
+            # It does not matter how a message was broken.
+            is_unread = exchange.code == facts.PARSE_ERROR
+            names = ["parse error"] if is_unread else [edit.mutation.name for edit in move.edits]
+            found.update(f"after {name}" for name in names)
+        return found
 
 
 def _essence(edit: Edit) -> set[str]:
@@ -154,9 +168,24 @@ class Cause:
             return features in self.also
         return self.essentials <= features or any(each <= features for each in self.also)
 
+    def is_more_general(self, other: "Cause") -> bool:
+        ours, theirs = self.shown, other.shown
+        is_everywhere = all(name.startswith(_DEFECT) for name in self.essentials)
+        if is_everywhere and {ours.rule.code, ours.rule.name} & set(theirs.rule.yields_to):
+            return True
+        # A check that is missing lets through whatever else is wrong with the same field.
+        is_alike = ours.sign == theirs.sign or (ours.is_let_through and theirs.is_let_through)
+        return is_alike and self.essentials < other.essentials
+
     @property
     def name(self) -> str:
         return cause_name(self.shown.rule, self.shown.breach, self.shown.exchange, self.essentials)
+
+
+def unexplained(causes: list[Cause]) -> list[Cause]:
+    """Less those that a more general one has turned out to explain."""
+    standing = [cause for cause in causes if cause.is_confirmed]
+    return [each for each in causes if not any(other.is_more_general(each) for other in standing)]
 
 
 def cause_name(

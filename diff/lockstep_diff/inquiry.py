@@ -187,9 +187,10 @@ class Inquiry:
                 await side.restart()
             ids = itertools.count(1 if len(recipe.moves) < 4 else 100_001)
             slot = self.starts if side.is_stdio and not first.trial.has_stalled else None
-            return self._same(
-                first, recipe, await side.play_fresh(recipe.case(side.surface, ids), slot)
-            )
+            trial = await side.play_fresh(recipe.case(side.surface, ids), slot)
+            if first.trial.has_stalled and side.took_at_once(trial):
+                self.brakes.pardon(cause.shown.move)
+            return self._same(first, recipe, trial)
 
         found = None
         for recipe in self._openings(cause.shown):

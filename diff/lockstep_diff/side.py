@@ -85,6 +85,10 @@ class Side:
         least = _LEAST_STALL["stdio" if self.is_stdio else "http"]
         return max(least, 20 * self.link.typical)
 
+    def took_at_once(self, trial: Trial) -> bool:
+        last = trial.exchanges[-1]
+        return last.response is not None and last.seconds < self.stall / 2
+
     async def restart(self) -> None:
         """Clear a spoilt HTTP server, if we started it. It counts as a hang of known cause."""
         if await self.link.relaunch():
@@ -155,6 +159,7 @@ class Lane:
 
     def _note_stall(self, client: Client, trial: Trial, sending: list[Sent]) -> None:
         trial.has_stalled = True
+        client.link.manners.close_idle()  # They may be holding all of the server's workers.
         for sent in sending:
             exchange = Exchange(Request(sent, client.surface, client.session))
             exchange.end(Ending.HUNG if self._side.is_stdio else Ending.SILENT)

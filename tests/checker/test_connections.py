@@ -21,7 +21,6 @@ def upstream():
 def front(upstream, server_class, closes):
     class Forward(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
-        wbufsize = -1
 
         def forward(self):
             body = self.rfile.read(int(self.headers.get("content-length", 0)))
@@ -38,15 +37,12 @@ def front(upstream, server_class, closes):
             self.wfile.write(data)
             self.close_connection = closes
 
-        do_GET = do_POST = do_DELETE = forward
+        do_GET = do_POST = do_DELETE = do_PUT = do_OPTIONS = forward
 
         def log_message(self, *_):
             pass
 
-    class Server(server_class):
-        request_queue_size = 128
-
-    with Server(("127.0.0.1", 0), Forward) as server:
+    with server_class(("127.0.0.1", 0), Forward) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}/mcp"
@@ -61,8 +57,9 @@ def front(upstream, server_class, closes):
         pytest.param(HTTPServer, False, id="one-connection-at-a-time"),
     ],
 )
-def test_the_handling_of_connections_is_not_held_against_a_server(upstream, server_class, closes):
+@pytest.mark.parametrize("command", [["check"], ["diff", "--examples", 400]], ids=["check", "diff"])
+def test_its_connections_are_not_held_against_a_server(upstream, server_class, closes, command):
     with front(upstream, server_class, closes) as url:
-        code, report = json_report("check", "--http", url)
+        code, report = json_report(*command, "--http", url)
     errors = [f["observed"] for f in report["findings"] if f["severity"] == "error"]
     assert (code, errors, report.get("problems")) == (0, [], None)

@@ -82,7 +82,7 @@ def test_the_shipped_corpus_is_whole():
     assert len(shipped_cases()) >= 64
 
 
-@pytest.mark.parametrize("name", ["spelling", "line-breaks", "raw-utf8"])
+@pytest.mark.parametrize("name", ["whitespace", "escapes", "line-breaks", "raw-utf8"])
 def test_a_spelling_keeps_the_value(name):
     (mutation,) = [each for each in MUTATIONS if each.name == name]
     base = Base("prompts/get", {"name": 'a/b: {"é😀\ud800", \\u0041\n'})

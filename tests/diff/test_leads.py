@@ -2,9 +2,11 @@ import json
 import shlex
 import sys
 
+from lockstep_diff.brakes import Brakes
 from lockstep_diff.budget import Budget
+from lockstep_diff.recipe import Base, Recipe
 from lockstep_servers.declaration import fault
-from lockstep_servers.seams import on_result, refuse
+from lockstep_servers.seams import drop_gate, on_result, refuse
 from tests.diff.running import search
 from tests.support import free_port, json_report
 
@@ -55,3 +57,21 @@ def test_jobs_that_lose_their_server_hand_over_to_one_that_can_restart_it():
     assert [each["cause"] for each in report["findings"]] == [
         "one-response.died.id-integer.negative"
     ]
+
+
+def test_a_check_that_is_missing_is_one_finding_whatever_gets_through():
+    gates = (drop_gate(f"{header}-header-match") for header in ("name", "method"))
+    own = [fault("blind", "Compares no header.", *gates, drop_gate("header-characters"))]
+    causes = {f.cause for f in search("modern+blind", "http", Budget(2500), own=own).findings}
+    assert {cause for cause in causes if "-raw" not in cause} == {
+        "method-header-mismatch.served",
+        "name-header-mismatch.served",
+    }
+
+
+def test_a_stall_that_was_not_its_doing_does_not_cost_a_method_its_cases():
+    brakes, plain = Brakes(), Recipe.of(Base("tools/list"))
+    brakes.strike(plain.moves[0])
+    assert brakes.applied(plain) is None
+    brakes.pardon(plain.moves[0])
+    assert brakes.applied(plain) == plain

@@ -1,6 +1,7 @@
 """A conversation over HTTP, where a failure may be the server's or that of something between."""
 
 import asyncio
+import math
 import time
 from collections import deque
 from dataclasses import replace
@@ -17,6 +18,7 @@ from lockstep_checker.wire.http import why_unsendable
 CONNECTIONS = 8
 _MOST_LINGERING = 32
 _TIME_TO_END_STREAM = 0.01
+_AT_ONCE = 0.1
 _MOST_RETRIES = 3
 _MOST_RESUMPTIONS = 20
 
@@ -77,10 +79,10 @@ class HttpClient(Client):
 
     async def _await_answer(self, exchange: Exchange) -> None:
         timeout = self._timeout()
-        is_prompt = await exchange.until(exchange.is_settled, timeout / 4)
-        if not is_prompt and exchange.status is None and exchange.request.method != "tools/call":
-            self.link.reuse.suspend()
-        if not is_prompt and not await exchange.until(exchange.is_settled, timeout * 3 / 4):
+        deadline = time.monotonic() + timeout
+        if not await exchange.until(exchange.is_settled, min(self.link.patience, timeout / 4)):
+            await self._make_room(exchange)
+        if not await exchange.until(exchange.is_settled, deadline - time.monotonic()):
             self._channel.drop(exchange)
             self._time_out(exchange, Ending.SILENT)
         elif exchange.response is None and exchange.ending is not Ending.OPEN:
@@ -88,6 +90,14 @@ class HttpClient(Client):
         elif exchange.response is not None and exchange.ending is Ending.OPEN:
             await exchange.until(exchange.has_ended, _TIME_TO_END_STREAM)
             self._linger(exchange)
+
+    async def _make_room(self, exchange: Exchange) -> None:
+        """Our idle connections may be holding all of the server's workers."""
+        manners = self.link.manners
+        if exchange.status is None and exchange.request.method != "tools/call" and manners.has_idle:
+            manners.stop_keeping(4 * CONNECTIONS)  # Enough for all that wait ahead of it.
+            if await exchange.until(exchange.is_settled, _AT_ONCE):
+                manners.stop_keeping(math.inf)
 
     def _linger(self, exchange: Exchange) -> None:
         if exchange.ending is Ending.OPEN:
@@ -133,7 +143,7 @@ class HttpClient(Client):
             elif not await link.relaunch():
                 return self._lose(failed)
             failed.end(Ending.UNSENT, "it was sent again")
-            link.reuse.suspend()
+            link.manners.stop_keeping()
             await self._rejoin()
             again = await self._send_now(message)
             if again.has_answer() or again.ending is Ending.DONE or await self._is_alive():

@@ -76,7 +76,10 @@ def show(value: Any, limit: int = 80) -> str:
     if len(text) <= limit:
         return text
     # Cut between words: half of a secret would slip past the masking.
-    return re.sub(r"[^\s,:\"]*$", "", text[:limit]) + "…"
+    start = re.sub(r"[^\s,:\"]*$", "", text[:limit])
+    if len(start) > 1 or isinstance(value, list | dict):
+        return start + "…"
+    return f"a {'string' if start else 'number'} of {len(str(value))} characters"
 
 
 def to_sentinel(text: str) -> str:

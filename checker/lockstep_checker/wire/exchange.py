@@ -34,7 +34,7 @@ class Sent:
 
 
 class Ending(Enum):
-    OPEN = "the stream is still open"
+    OPEN = "a stream that is still open"
     DONE = "complete"
     SILENT = "no answer"
     CUT = "the connection closed early"

@@ -2,8 +2,9 @@
 
 import asyncio
 import re
+import socket
+import sys
 from typing import Protocol
-from weakref import WeakSet
 
 import httptools
 
@@ -12,10 +13,10 @@ from lockstep_checker.target import Headers
 from lockstep_checker.wire.address import Address
 from lockstep_checker.wire.dial import Dialler
 from lockstep_checker.wire.exchange import Ending, Exchange, Sent
+from lockstep_checker.wire.manners import Manners
 from lockstep_checker.wire.reply import Reply
 
 _MAX_HEAD = 256 * 1024
-_DISCARDED_AFTER_TROUBLE = 1000
 _SENDABLE_VALUE = re.compile(r"[^\r\n\u0100-\U0010ffff]*")
 _FRAMING_HEADERS = ("content-length", "transfer-encoding", "upgrade", "expect")
 
@@ -63,35 +64,14 @@ def path_and_headers(address: Address, exchange: Exchange) -> tuple[str, Headers
     return path, tuple(headers)
 
 
-class Reuse:
-    """Whether connections are kept, for all the pools of one target.
-
-    Some servers close a connection with no warning, and some serve no other while one is open.
-    """
-
-    def __init__(self) -> None:
-        self.pools: WeakSet[SocketChannel] = WeakSet()
-        self._left_to_discard = 0
-
-    def suspend(self) -> None:
-        self._left_to_discard = _DISCARDED_AFTER_TROUBLE
-        for pool in self.pools:
-            while pool.idle:
-                pool.idle.pop().abandon()
-
-    def keeps_next(self) -> bool:
-        self._left_to_discard -= 1
-        return self._left_to_discard < 0
-
-
 class SocketChannel:
     """A pool of connections to one address."""
 
     def __init__(
-        self, address: Address, dialler: Dialler | None = None, reuse: Reuse | None = None
+        self, address: Address, dialler: Dialler | None = None, manners: Manners | None = None
     ) -> None:
-        self.reuse = reuse or Reuse()
-        self.reuse.pools.add(self)
+        self.manners = manners or Manners()
+        self.manners.pools.add(self)
         self.address = address
         self._dialler = dialler or Dialler(address)
         self.idle: list[_Connection] = []
@@ -113,17 +93,22 @@ class SocketChannel:
         connection.send(Reply(exchange), head.encode("latin-1") + sent.body)
 
     async def _connect(self, seconds: float) -> "_Connection":
+        accepted = await self.manners.wait_to_connect()
         async with asyncio.timeout(seconds):
-            return await self._dialler.connect(lambda: _Connection(self))
+            return await self._dialler.connect(lambda: _Connection(self, accepted))
+
+    def close_idle(self) -> None:
+        while self.idle:
+            self.idle.pop().abandon()
 
     def drop(self, exchange: Exchange) -> None:
         if (connection := self.busy.pop(exchange, None)) is not None:
             connection.abandon()
 
     async def close(self) -> None:
-        for connection in [*self.idle, *self.busy.values()]:
+        self.close_idle()
+        for connection in self.busy.values():
             connection.abandon()
-        self.idle.clear()
         self.busy.clear()
 
 
@@ -132,8 +117,8 @@ class _Connection(asyncio.Protocol):
 
     _transport: asyncio.Transport
 
-    def __init__(self, pool: SocketChannel) -> None:
-        self._pool = pool
+    def __init__(self, pool: SocketChannel, accepted: asyncio.Event) -> None:
+        self._pool, self._accepted = pool, accepted
         self._parser = httptools.HttpResponseParser(self)
         self._reply: Reply | None = None
         self._headers: list[tuple[str, str]] = []
@@ -154,6 +139,7 @@ class _Connection(asyncio.Protocol):
         self._transport.abort()
 
     def data_received(self, data: bytes) -> None:
+        self._accepted.set()
         reply = self._reply
         if reply is None:
             self._transport.abort()
@@ -169,6 +155,14 @@ class _Connection(asyncio.Protocol):
                 reply.exchange.overflow()
         if self._reply is reply and not reply.is_wanted:
             self._pool.drop(reply.exchange)
+        elif self._reply is reply and not self._transport.is_closing():
+            self._acknowledge()
+
+    def _acknowledge(self) -> None:
+        """A server that leaves Nagle's algorithm on holds back the rest for 40 ms otherwise."""
+        if sys.platform == "linux":
+            connection = self._transport.get_extra_info("socket")
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if self._reply is not None and self._reply.exchange.status is None:
@@ -187,7 +181,7 @@ class _Connection(asyncio.Protocol):
         if self._reply is None or self._reply.exchange.status is None:
             return
         self._finish()
-        if self._parser.should_keep_alive() and self._pool.reuse.keeps_next():
+        if self._parser.should_keep_alive() and self._pool.manners.keeps_next():
             self._pool.idle.append(self)
         else:
             self._transport.abort()

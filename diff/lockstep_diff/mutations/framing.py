@@ -86,11 +86,13 @@ def _member(text: bytes) -> Spelling:
     return add
 
 
-_SPELLINGS: dict[str, Spelling] = {
+_ESCAPINGS: dict[str, Spelling] = {
+    "slashes": lambda body: body.replace(b"/", b"\\/"),
+    "keys": _in_strings(_escaped(b"[a-z]"), is_key=True),
+    "values": _in_strings(_escaped(b"."), is_key=False),
+}
+_WHITESPACE: dict[str, Spelling] = {
     "spaces": _spaced(b" ", b" "),
-    "escaped slashes": lambda body: body.replace(b"/", b"\\/"),
-    "escaped keys": _in_strings(_escaped(b"[a-z]"), is_key=True),
-    "escaped values": _in_strings(_escaped(b"."), is_key=False),
     "leading space": lambda body: b" " + body,
     "trailing space": lambda body: body + b" \t",
     "tabs": _spaced(b"\t", b"\t"),
@@ -158,10 +160,19 @@ _DOUBTFUL: dict[str, Spelling] = {
     "blank": _instead(b" "),
     "nothing": _instead(b""),
 }
-_NO_MESSAGES: dict[str, Spelling] = {
+_NO_OBJECTS: dict[str, Spelling] = {
     **{
-        text: _instead(text.encode())
-        for text in ("{}", "null", "[]", "5", '"a"', "true", "[1]", "[[]]", "[{}]")
+        name: _instead(text)
+        for name, text in {
+            "number": b"5",
+            "null": b"null",
+            "empty array": b"[]",
+            "string": b'"a"',
+            "boolean": b"true",
+            "array of numbers": b"[1]",
+            "array of arrays": b"[[]]",
+            "array of objects": b"[{}]",
+        }.items()
     },
     "batch": lambda body: b"[%b]" % body,
 }
@@ -171,9 +182,11 @@ RAW_UTF8 = choice("raw-utf8", {"raw": _unescaped}, respelled, slot="utf8", is_la
 MUTATIONS = (
     choice("member-order", _ORDERS, slot="order", is_last=True),
     RAW_UTF8,
-    choice("spelling", _SPELLINGS, respelled, slot="spelling", is_last=True),
+    choice("whitespace", _WHITESPACE, respelled, slot="spelling", is_last=True),
+    choice("escapes", _ESCAPINGS, respelled, slot="spelling", is_last=True),
     choice("line-breaks", _LINES, respelled, slot="spelling", only=("http",), is_last=True),
     choice("broken-json", _BROKEN, respelled, is_last=True),
     choice("doubtful-json", _DOUBTFUL, respelled, is_last=True),
-    choice("no-message", _NO_MESSAGES, respelled, on=("tools/list",), is_last=True),
+    choice("no-object", _NO_OBJECTS, respelled, on=("tools/list",), is_last=True),
+    choice("no-members", {"none": _instead(b"{}")}, respelled, on=("tools/list",), is_last=True),
 )

@@ -90,13 +90,14 @@ def _reversed(draft: Draft) -> Draft:
     return replace(draft, header_edits=(*draft.header_edits, *reversed(draft.render().headers)))
 
 
-_STYLES = {
+_CASES = {
     "lower case": _each_mcp_header(lambda name, value: (name.lower(), value)),
     "upper case": _each_mcp_header(lambda name, value: (name.upper(), value)),
     "title case": _each_mcp_header(lambda name, value: (name.title(), value)),
+}
+_PADDINGS = {
     "spaces": _each_mcp_header(lambda name, value: (name, f"  {value}  ")),
     "tabs": _each_mcp_header(lambda name, value: (name, f"\t{value}\t")),
-    "reversed": _reversed,
 }
 _OTHERS = {
     "unknown": ("X-Example", "a"),
@@ -219,7 +220,9 @@ MUTATIONS = (
         on=tuple(facts.NAMED_BY),
         only=_MODERN,
     ),
-    choice("header-style", _STYLES, slot="style", only=_HTTP, is_last=True),
+    choice("header-case", _CASES, slot="style", only=_HTTP, is_last=True),
+    choice("header-padding", _PADDINGS, slot="style", only=_HTTP, is_last=True),
+    choice("header-order", {"reversed": _reversed}, slot="style", only=_HTTP, is_last=True),
     choice("header-other", _OTHERS, lambda d, pair: d.with_header(*pair), slot="other", only=_HTTP),
     Mutation("accept", _header("Accept"), _ACCEPTS, slot="accept", only=_HTTP),
     Mutation("content-type", _header("Content-Type"), _CONTENT_TYPES, slot="type", only=_HTTP),
