@@ -7,10 +7,11 @@ from typing import Literal
 
 from lockstep_checker.rule import Rule
 from lockstep_checker.target import TargetError
-from lockstep_servers.config import Config, FixtureError, unknown_name
+from lockstep_servers.config import Config, unknown_name
 from lockstep_servers.declaration import Declaration
-from lockstep_servers.fixtures import BASES, MODULES, declarations, load
+from lockstep_servers.fixtures import BASES, MODULES, declarations
 from mcp_lockstep.report.model import MatrixRow
+from mcp_lockstep.targets.fixtures import load_fixture
 
 TRANSPORTS = ("stdio", "http")
 
@@ -55,10 +56,7 @@ class Library:
         self._declared = {each.name: each for each in everything if each.kind != "hostile"}
 
     def config(self, fixture: str) -> Config:
-        try:
-            return load(fixture, self.own)
-        except FixtureError as error:
-            raise TargetError(str(error)) from None
+        return load_fixture(fixture, self.own)
 
     def subjects(self, only: Iterable[str], transport: str | None) -> list[Subject]:
         """With a transport, all that shows on it runs for real. Without, each fault runs once."""

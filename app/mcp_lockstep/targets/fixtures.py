@@ -2,6 +2,7 @@
 
 import socket
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, get_args
 
@@ -11,6 +12,7 @@ from mcp_lockstep.targets.placeholders import shell_words
 
 if TYPE_CHECKING:
     from lockstep_servers.config import Config
+    from lockstep_servers.declaration import Declaration
 
 Transport = Literal["stdio", "http"]
 
@@ -50,13 +52,13 @@ def known_transport(transport: Transport) -> Transport:
     return transport
 
 
-def load_fixture(name: str) -> "Config":
+def load_fixture(name: str, own: Sequence["Declaration"] = ()) -> "Config":
     """Raises `TargetError` for a typo, or a file that cannot be used."""
     from lockstep_servers.config import FixtureError
     from lockstep_servers.fixtures import load
 
     try:
-        return load(name)
+        return load(name, own)
     except FixtureError as error:
         raise TargetError(str(error)) from None
 
