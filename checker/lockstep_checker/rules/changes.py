@@ -13,6 +13,7 @@ from lockstep_checker.rule import (
     Stage,
     Verdict,
     Verdicts,
+    asking,
     breach,
     probe,
     watch,
@@ -141,7 +142,7 @@ def resource_update_uri(exchange: Exchange) -> Verdicts:
     "MCP364",
     "subscription-close-shape",
     "subscribe.close-shape",
-    on=EXCHANGES,
+    on=asking(facts.LISTEN),
     title="The result that ends a subscription lacks its subscriptionId",
     fix=f"Put the listen request's id under `{facts.SUBSCRIPTION_KEY}` in the result's `_meta`.",
     needs="the server ended no subscription itself",
@@ -149,7 +150,7 @@ def resource_update_uri(exchange: Exchange) -> Verdicts:
 )
 def subscription_close_shape(exchange: Exchange) -> Verdicts:
     request = exchange.request
-    if request.is_listen and request.is_request and exchange.result is not None:
+    if request.is_request and exchange.result is not None:
         tag = as_object(exchange.result.get("_meta")).get(facts.SUBSCRIPTION_KEY, ABSENT)
         is_right = same_id(tag, request.id) or request.oddities
         yield None if is_right else f"It is {show(tag)}, not {show(request.id)}."

@@ -7,9 +7,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from lockstep_checker.answers import ELICIT
-from lockstep_checker.rule import ASIDES, BOTH, EXCHANGES, RESULTS, Stage, Verdicts, watch
+from lockstep_checker.rule import ASIDES, BOTH, RESULTS, Stage, Verdicts, watch
 from lockstep_checker.rules.asides import requests_in
-from lockstep_checker.rules.input_required import asks, has_plain_capabilities
+from lockstep_checker.rules.input_required import ROUND_TRIPS, asks, has_plain_capabilities
 from lockstep_checker.scenarios.askers import ask_with_less, find_askers
 from lockstep_checker.spec import facts, syntax
 from lockstep_checker.spec.inputs import ElicitRequestFormParams, ElicitRequestURLParams
@@ -43,7 +43,7 @@ def fields_of(form: Json) -> Json:
     "MCP400",
     "elicitation-mode-undeclared",
     "elicit.mode-declared",
-    on=EXCHANGES,
+    on=ROUND_TRIPS,
     title="An elicitation uses a mode that the client did not declare",
     fix="Check `elicitation.form` or `elicitation.url`; an empty object means form only.",
     needs=NO_FORM,

@@ -8,10 +8,10 @@ from lockstep_checker.outcome import ENVELOPE_CODES
 from lockstep_checker.rule import (
     ANY_ROW,
     ERRORS,
-    EXCHANGES,
     RESULTS,
     Stage,
     Verdicts,
+    asking,
     watch,
 )
 from lockstep_checker.rules.sequels import contrasted
@@ -31,6 +31,7 @@ from lockstep_checker.wire.codec import Json, as_object, dig, show
 from lockstep_checker.wire.exchange import Exchange
 
 NO_ASKER = "needs --allow-tool for a tool that asks for input"
+ROUND_TRIPS = asking(*facts.ROUND_TRIP_METHODS)
 _CAPABILITY_FOR = {ELICIT: "elicitation", SAMPLE: "sampling", ROOTS: "roots"}
 
 
@@ -86,7 +87,7 @@ def input_request_kind(exchange: Exchange) -> Verdicts:
     "MCP372",
     "input-key-repeated",
     "mrtr.unique-keys",
-    on=EXCHANGES,
+    on=ROUND_TRIPS,
     title="Two input requests have the same key",
     fix="Give each request in `inputRequests` a key of its own.",
     needs=NO_ASKER,
@@ -109,7 +110,7 @@ def input_key_repeated(exchange: Exchange) -> Verdicts:
     "MCP373",
     "input-capability-undeclared",
     "mrtr.declared-capabilities",
-    on=EXCHANGES,
+    on=ROUND_TRIPS,
     title="The server asks for input that the client cannot give",
     fix="Read clientCapabilities on each request; if one is missing, do without it or send -32021.",
     needs=NO_ASKER,
@@ -222,7 +223,7 @@ def missing_capability_shape(exchange: Exchange) -> Verdicts:
     "MCP377",
     "extension-forced",
     "caps.extension-fallback",
-    on=EXCHANGES,
+    on=ROUND_TRIPS,
     title="An extension is used toward a client that did not declare it",
     fix="Answer as core MCP would, or refuse with -32021.",
     needs="needs --allow-tool, and a server that declares an extension",
@@ -232,7 +233,7 @@ def missing_capability_shape(exchange: Exchange) -> Verdicts:
 )
 def extension_forced(exchange: Exchange) -> Verdicts:
     request, kind = exchange.request, dig(exchange.result, "resultType")
-    if request.method not in facts.ROUND_TRIP_METHODS or not isinstance(kind, str):
+    if not isinstance(kind, str):
         return
     is_plain_client = has_plain_capabilities(exchange) and "extensions" not in request.capabilities
     # The Tasks rules judge `task`.

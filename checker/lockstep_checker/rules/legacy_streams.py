@@ -6,9 +6,10 @@ from itertools import takewhile
 
 from lockstep_checker.rule import (
     ASIDES,
-    EXCHANGES,
+    BODILESS,
     LEGACY,
     NEEDS_TOOL,
+    STREAMS,
     Stage,
     Verdict,
     Verdicts,
@@ -50,7 +51,7 @@ def _is_standing(exchange: Exchange) -> bool:
 
 
 def _is_reply_stream(exchange: Exchange) -> bool:
-    return exchange.is_stream and exchange.status == 200 and exchange.request.is_request
+    return exchange.status == 200 and exchange.request.is_request
 
 
 async def _listen_briefly(run: Run) -> None:
@@ -63,7 +64,7 @@ async def _listen_briefly(run: Run) -> None:
     "MCP630",
     "get-neither-stream-nor-405",
     "legacy.get-stream-or-405",
-    on=EXCHANGES,
+    on=BODILESS,
     title="GET gets neither an event stream nor HTTP 405",
     fix="Open an event stream, or answer 405 Method Not Allowed.",
     eras=LEGACY,
@@ -85,7 +86,7 @@ def get_neither_stream_nor_405(exchange: Exchange) -> Verdicts:
     "MCP631",
     "response-on-get-stream",
     "legacy.get-no-responses",
-    on=EXCHANGES,
+    on=STREAMS,
     title="The GET stream carries a response",
     fix="Send each response on the POST that asked, or on a GET that resumes it.",
     eras=LEGACY,
@@ -101,7 +102,7 @@ def response_on_get_stream(exchange: Exchange) -> Verdicts:
     "MCP632",
     "stream-not-primed",
     "legacy.sse-priming",
-    on=EXCHANGES,
+    on=STREAMS,
     title="An event stream does not open with an id and empty data",
     fix="Send such an event first, so that a client can resume; SDKs do once given an event store.",
     eras=LEGACY,
@@ -119,7 +120,7 @@ def stream_not_primed(exchange: Exchange) -> Verdicts:
     "MCP633",
     "closed-without-retry",
     "legacy.sse-retry",
-    on=EXCHANGES,
+    on=STREAMS,
     title="An unfinished stream is closed with no retry field",
     fix="Send `retry` before you close the connection, so that the client knows when to return.",
     eras=LEGACY,
@@ -139,7 +140,7 @@ def closed_without_retry(exchange: Exchange) -> Verdicts:
     "MCP634",
     "stream-end",
     "legacy.sse-response-then-end",
-    on=EXCHANGES,
+    on=STREAMS,
     title="An event stream does not end with its response",
     fix="Write the response, then end the stream.",
     eras=LEGACY,
@@ -159,7 +160,7 @@ def stream_end(exchange: Exchange) -> Verdicts:
     "MCP635",
     "message-on-wrong-stream",
     "legacy.stream-relevance",
-    on=EXCHANGES,
+    on=ASIDES,
     title="A message goes out on a stream that it has nothing to do with",
     fix="Send progress on the POST of its request, and news of changes on the GET stream.",
     eras=LEGACY,

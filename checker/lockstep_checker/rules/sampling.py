@@ -3,9 +3,9 @@
 from itertools import pairwise
 
 from lockstep_checker.answers import SAMPLE
-from lockstep_checker.rule import ASIDES, BOTH, EXCHANGES, RESULTS, Stage, Verdicts, watch
+from lockstep_checker.rule import ASIDES, BOTH, RESULTS, Stage, Verdicts, watch
 from lockstep_checker.rules.asides import requests_in
-from lockstep_checker.rules.input_required import asks, has_plain_capabilities
+from lockstep_checker.rules.input_required import ROUND_TRIPS, asks, has_plain_capabilities
 from lockstep_checker.scenarios.askers import ask_with_less, find_askers
 from lockstep_checker.spec.inputs import CreateMessageRequestParams
 from lockstep_checker.spec.shapes import misfit
@@ -47,7 +47,7 @@ def sampling_shape(exchange: Exchange) -> Verdicts:
     "MCP411",
     "sampling-tools-undeclared",
     "sampling.tools-declared",
-    on=EXCHANGES,
+    on=ROUND_TRIPS,
     title="A sampling request offers tools to a client that cannot use them",
     fix="Send `tools` and `toolChoice` only if the request declares `sampling.tools`.",
     needs=_NO_TOOL_USE,

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lockstep_checker.outcome import ANY_ERROR, Outcome
 from lockstep_checker.rule import (
-    EXCHANGES,
+    RESULTS,
     SEQUELS,
     Breach,
     Row,
@@ -13,10 +13,12 @@ from lockstep_checker.rule import (
     Stage,
     Verdict,
     Verdicts,
+    asking,
     breach,
     probe,
     watch,
 )
+from lockstep_checker.rules.input_required import ROUND_TRIPS
 from lockstep_checker.rules.sequels import ENOUGH_IDS, is_sound, steps_to
 from lockstep_checker.run import Run
 from lockstep_checker.scenarios.calls import (
@@ -54,7 +56,7 @@ def _is_creation(exchange: Exchange) -> bool:
     "MCP510",
     "tasks-undeclared",
     "tasks.advertised",
-    on=EXCHANGES,
+    on=RESULTS,
     title="The server returns tasks without declaring the extension",
     fix=f"Put `{facts.TASKS_EXTENSION}` in `capabilities.extensions` of server/discover.",
     needs=NEEDS_TASK,
@@ -81,7 +83,7 @@ def tasks_undeclared(exchange: Exchange) -> Verdicts:
     "task-unasked",
     "tasks.only-when-declared",
     "tasks.old-capability-not-enough",
-    on=EXCHANGES,
+    on=ROUND_TRIPS,
     title="A task goes to a client that did not declare the extension",
     fix="Look at the capabilities of this very request; finish the call, or answer -32021.",
     needs=NEEDS_TASK,
@@ -110,7 +112,7 @@ async def _other_methods(run: Run) -> None:
     "MCP512",
     "task-on-other-method",
     "tasks.only-tools-call",
-    on=EXCHANGES,
+    on=RESULTS,
     title="A method other than tools/call is answered with a task",
     fix="Give every other method its usual result.",
     needs="the server does not declare the Tasks extension",
@@ -118,11 +120,11 @@ async def _other_methods(run: Run) -> None:
 )
 def task_on_other_method(exchange: Exchange) -> Verdicts:
     request = exchange.request
-    if request.method == "tools/call" or request.oddities:
+    if request.method == "tools/call":
         return
     if is_task(exchange) and _is_creation(exchange):
         yield f"{request.method} got a task."
-    elif exchange.result is not None and has_extension(request.capabilities):
+    elif request.surface.has_tasks:
         yield None
 
 
@@ -130,7 +132,7 @@ def task_on_other_method(exchange: Exchange) -> Verdicts:
     "MCP513",
     "task-result-type-misused",
     "tasks.result-type-reserved",
-    on=EXCHANGES,
+    on=RESULTS,
     title="A result that creates no task has resultType `task`",
     fix="Keep `task` for CreateTaskResult; other results are `complete`.",
     needs=NEEDS_TASK,
@@ -140,7 +142,7 @@ def task_on_other_method(exchange: Exchange) -> Verdicts:
 def task_result_type_misused(exchange: Exchange) -> Verdicts:
     method = exchange.request.method
     # The extension's own examples answer tasks/get that way.
-    if is_task(exchange) and method != GET and not exchange.request.oddities:
+    if is_task(exchange) and method != GET:
         yield None if _is_creation(exchange) else f"An ordinary result of {method} has it."
 
 
@@ -148,7 +150,7 @@ def task_result_type_misused(exchange: Exchange) -> Verdicts:
     "MCP514",
     "task-creation-shape",
     "tasks.create-shape",
-    on=EXCHANGES,
+    on=asking("tools/call"),
     title="A CreateTaskResult is malformed",
     fix="Put the task's fields at the top of the result, beside `resultType: task`.",
     needs=NEEDS_TASK,
@@ -157,7 +159,7 @@ def task_result_type_misused(exchange: Exchange) -> Verdicts:
     unless=("MCP004",),
 )
 def task_creation_shape(exchange: Exchange) -> Verdicts:
-    if _is_creation(exchange) and exchange.request.method == "tools/call":
+    if _is_creation(exchange):
         problem = task_misfit(exchange.result) if is_task(exchange) else "resultType is not `task`"
         yield problem and f"{problem}."
 
@@ -166,7 +168,7 @@ def task_creation_shape(exchange: Exchange) -> Verdicts:
     "MCP515",
     "task-before-input",
     "tasks.input-before-task",
-    on=EXCHANGES,
+    on=RESULTS,
     title="A task is made while the call's round trip is unfinished",
     fix="Finish all input_required rounds first; a running task asks through `inputRequests`.",
     needs=NEEDS_TASK,

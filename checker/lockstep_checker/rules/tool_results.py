@@ -8,7 +8,6 @@ from lockstep_checker.rule import (
     ANY_ROW,
     BOTH,
     ERRORS,
-    EXCHANGES,
     SEQUELS,
     Stage,
     Verdicts,
@@ -44,7 +43,7 @@ _OWNS_UP = re.compile(r"(?i)\binternal (server )?error\b|^Traceback \(most recen
 def _call_result(exchange: Exchange) -> Json | None:
     """None for a task of either revision, and for a result type of some other extension."""
     result = exchange.result
-    if exchange.request.method != "tools/call" or result is None or "task" in result:
+    if result is None or "task" in result:
         return None
     return result if result.get("resultType", "complete") == "complete" else None
 
@@ -71,7 +70,7 @@ def tool_result_shape(exchange: Exchange) -> Verdicts:
     "MCP301",
     "output-schema-broken",
     "tools.output-schema",
-    on=EXCHANGES,
+    on=asking("tools/call"),
     title="A tool's result does not fit its outputSchema",
     fix="Return `structuredContent` that the schema accepts, or set `isError`.",
     owner="application",
