@@ -14,7 +14,7 @@ from lockstep_checker.answers import answer_all
 from lockstep_checker.scenarios.decoy import decoy_path
 from lockstep_checker.scenarios.legacy import event_ids
 from lockstep_checker.scenarios.tampering import ANSWER_CHANGES, STATE_CHANGES
-from lockstep_checker.scenarios.tasks import task_id_of
+from lockstep_checker.scenarios.tasks import old_task_id, task_id_of
 from lockstep_checker.wire.codec import ABSENT, Json, as_object, dump, encode_header_value
 from lockstep_checker.wire.exchange import Exchange, Sent
 from lockstep_diff.near_misses import NEAR_MISSES
@@ -78,9 +78,8 @@ def _source(name: str, earlier: Sequence[Exchange]) -> Any:
     if name == FIRST_EVENT_ID:
         return next((each.decode("latin-1") for e in earlier for each in event_ids(e)), ABSENT)
     if name in (FIRST_TASK_ID, "taskId"):
-        made = [
-            task_id_of(e) for e in earlier if e.request.method == "tools/call" and task_id_of(e)
-        ]
+        calls = (each for each in earlier if each.request.method == "tools/call")
+        made = [task_id for call in calls if (task_id := task_id_of(call) or old_task_id(call))]
         return made[0 if name == FIRST_TASK_ID else -1] if made else ABSENT
     results = (as_object(exchange.result) for exchange in reversed(earlier))
     return next((result[name] for result in results if name in result), ABSENT)

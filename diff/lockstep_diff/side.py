@@ -15,7 +15,7 @@ from lockstep_checker.wire.codec import ABSENT
 from lockstep_checker.wire.exchange import Ending, Exchange, Sent
 from lockstep_diff.case import Case, Step
 
-_TIME_FOR_STRAGGLERS = 0.02
+_TIME_FOR_STRAGGLERS = 0.05
 _MOST_EARLIER = 40
 _MOST_UNHEARD = 16
 _LARGE = 32 * 1024
@@ -100,8 +100,6 @@ class Side:
         try:
             async with slot or asyncio.Semaphore():
                 trial = await lane.play(case, is_patient=True)
-            if self.is_stdio:
-                await asyncio.sleep(_TIME_FOR_STRAGGLERS)
             await lane.drain()
             return trial
         finally:
@@ -166,6 +164,8 @@ class Lane:
             trial.exchanges.append(exchange)
 
     async def drain(self, longest: float | None = None) -> None:
+        if self._is_cold and self._side.is_stdio:  # No later case will keep the process open.
+            await asyncio.sleep(_TIME_FOR_STRAGGLERS)
         if self._client is not None:
             await self._client.drain(longest)
 

@@ -10,12 +10,14 @@ from lockstep_checker.answers import FULL_WITH_TASKS
 from lockstep_checker.outcome import Outcome, error
 from lockstep_checker.request import Request
 from lockstep_checker.rule import (
+    BOTH,
     SEQUELS,
     Row,
     Rule,
     Stage,
     Verdict,
     Verdicts,
+    asking,
     breach,
     probe,
     table,
@@ -44,6 +46,8 @@ from lockstep_checker.scenarios.tasks import (
     NEEDS_TASK,
     OLD_OPT_IN,
     is_task,
+    old_task_id,
+    old_task_methods,
     task_calls,
     trespasses,
 )
@@ -92,11 +96,6 @@ list_served = _removed_rule("MCP541", "tasks/list", "a list could show one calle
 def old_tasks_capability(exchange: Exchange) -> Verdicts:
     is_there = dig(exchange.result, "capabilities", "tasks") is not None
     yield "It has `capabilities.tasks`." if is_there else None
-
-
-def _old_task_id(exchange: Exchange) -> str | None:
-    task_id = dig(exchange.result, "task", "taskId")
-    return task_id if isinstance(task_id, str) else None
 
 
 async def _tools_that_may_be_tasks(run: Run) -> list[Exchange]:
@@ -148,7 +147,7 @@ def old_task_param_honoured(opted: Exchange) -> Verdicts:
     controls = (e for e in reversed(request.earlier) if has_succeeded(e))
     if (plain := next((e for e in controls if _adds_old_param(e, opted)), None)) is None:
         return
-    if is_task(opted) or _old_task_id(opted):
+    if is_task(opted) or old_task_id(opted):
         yield breach("With it, a call that ran directly got a task.", plain, opted)
         return
     without, with_it = contrasted(opted)
@@ -233,10 +232,20 @@ async def extension_in_legacy_session(run: Run) -> AsyncIterator[Verdict]:
             return
         call = await send(client, "tools/call", plain_params(trip.first))
     if call.response is not None:
-        has_task = is_task(call) or _old_task_id(call)
+        has_task = is_task(call) or old_task_id(call)
         yield (
             breach("A legacy call with no `task` parameter got a task.", call) if has_task else None
         )
+
+
+def _barred(asked: Exchange) -> Verdicts:
+    request = asked.request
+    call = next((e for e in request.earlier if old_task_id(e) == request.name), None)
+    is_offered = request.method in old_task_methods(request.surface)
+    if call is not None and request.session is not None and is_offered and is_sound(request):
+        is_barred = asked.code in (facts.MISSING_CAPABILITY, facts.METHOD_NOT_FOUND)
+        observed = f"{request.method} for a task made the old way got {asked.describe()}."
+        yield breach(observed, call, asked) if is_barred else None
 
 
 @probe(
@@ -246,22 +255,23 @@ async def extension_in_legacy_session(run: Run) -> AsyncIterator[Verdict]:
     title="A task of 2025-11-25 cannot be fetched or cancelled without the extension",
     fix="Demand the extension only for tasks that were made under it.",
     needs="needs a server with both designs of tasks, and --allow-tool for a tool of the old one",
+    eras=BOTH,
     stage=Stage.CALLS,
 )
 async def old_task_unreachable(run: Run) -> AsyncIterator[Verdict]:
-    offered = dig(run.surface.handshake and run.surface.handshake.result, "capabilities", "tasks")
-    if not run.surface.has_tasks or dig(offered, "requests", "tools", "call") is None:
+    """A check of the modern revision judges no legacy traffic, so this asks the watch itself."""
+    if not (methods := old_task_methods(run.surface)) or run.client.is_legacy:
         return
     if not (names := list(await run.once(task_calls))):
         return
     async with session_of_its_own(run, WITH_OLD_TASKS) as client:
         if client is None:
             return
-        call = await send(client, "tools/call", {**tool_params(run, names[0]), **OLD_OPT_IN})
-        if (task_id := _old_task_id(call)) is None:
-            return
-        for method in (GET, CANCEL)[: 1 + (dig(offered, "cancel") is not None)]:
-            asked = await client.send(client.draft(method, {"taskId": task_id}))
-            is_barred = asked.code in (facts.MISSING_CAPABILITY, facts.METHOD_NOT_FOUND)
-            observed = f"{method} for a task made the old way got {asked.describe()}."
-            yield breach(observed, call, asked) if is_barred else None
+        steps = Steps(client)
+        call = await steps.ask("tools/call", {**tool_params(run, names[0]), **OLD_OPT_IN})
+        for method in methods if old_task_id(call) is not None else ():
+            for verdict in _barred(await steps.ask(method, {"taskId": old_task_id(call)})):
+                yield verdict
+
+
+old_task_unreachable = replace(old_task_unreachable, on=asking(GET, CANCEL), watch=_barred)

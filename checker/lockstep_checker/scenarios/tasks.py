@@ -25,7 +25,9 @@ from lockstep_checker.spec.tasks import (
     TERMINAL,
     UPDATE,
     WITH_OLD_TASKS,
+    has_extension,
 )
+from lockstep_checker.surface import Surface
 from lockstep_checker.wire.codec import Json, as_object, dig, is_integer
 from lockstep_checker.wire.exchange import Exchange
 from lockstep_checker.wire.guard import MADE_UP
@@ -46,6 +48,21 @@ def is_task(exchange: Exchange) -> bool:
 def task_id_of(creation: Exchange) -> str | None:
     task_id = dig(creation.result, "taskId")
     return task_id if is_task(creation) and isinstance(task_id, str) else None
+
+
+def old_task_id(creation: Exchange) -> str | None:
+    """Of a task in the design of 2025-11-25."""
+    task_id = dig(creation.result, "task", "taskId")
+    return task_id if isinstance(task_id, str) else None
+
+
+def old_task_methods(surface: Surface) -> tuple[str, ...]:
+    """Those that the server offers for such tasks, if it declares the extension as well."""
+    offered = dig(surface.handshake and surface.handshake.result, "capabilities", "tasks")
+    declared = dig(surface.discover and surface.discover.result, "capabilities")
+    if not has_extension(declared) or dig(offered, "requests", "tools", "call") is None:
+        return ()
+    return (GET,) if dig(offered, "cancel") is None else (GET, CANCEL)
 
 
 def status_of(exchange: Exchange) -> object:

@@ -7,16 +7,17 @@ from lockstep_checker.answers import FULL_CAPABILITIES
 from lockstep_checker.draft import CLIENT_INFO
 from lockstep_checker.rules.sequels import ENOUGH_IDS
 from lockstep_checker.scenarios.legacy import LAST_EVENT_ID
+from lockstep_checker.scenarios.tasks import OLD_OPT_IN, old_task_methods
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.legacy import HEADERLESS_VERSION, NO_SUCH_VERSION
-from lockstep_checker.spec.tasks import WITH_EXTENSION
+from lockstep_checker.spec.tasks import WITH_EXTENSION, WITH_OLD_TASKS
 from lockstep_checker.surface import Surface
-from lockstep_checker.wire.codec import Json
+from lockstep_checker.wire.codec import Json, dig
 from lockstep_checker.wire.guard import MADE_UP
 from lockstep_diff.bases import Bases
 from lockstep_diff.case import FIRST_EVENT_ID, placeholder
 from lockstep_diff.flows.lists import lists_in
-from lockstep_diff.flows.making import flow
+from lockstep_diff.flows.making import flow, using
 from lockstep_diff.mutation import Edit, Mutation
 from lockstep_diff.mutations import edit
 from lockstep_diff.recipe import Base, Move, Recipe
@@ -34,7 +35,8 @@ def cold_flows(surface: Surface, bases: Bases) -> list[Recipe]:
     """On stdio, each of these costs a start of the server."""
     anchor, rest = bases.core[0], [Move(base) for base in bases.core]
     if surface.speaks_legacy:
-        return interleaved([*_handshakes(surface, anchor)], [*_sessions(surface, bases)])
+        groups = _handshakes(surface, anchor), _tasks(surface, bases), _sessions(surface, anchor)
+        return interleaved(*map(list, groups))
     firsts = [
         *(Move(anchor, (edit(name),)) for name in ("version", "meta-missing", "client-absent")),
         *(Move(anchor, (edit("id-integer", 0),)), Move(anchor, (edit("broken-json"),))),
@@ -44,6 +46,8 @@ def cold_flows(surface: Surface, bases: Bases) -> list[Recipe]:
     harmless = [base for base in bases.core if base.method != "tools/call"]
     return interleaved(
         [flow("lists", *harmless, *lists_in(bases), is_cold=True)],
+        # Reads and prompts before their lists, and those before discovery.
+        [flow("cold start", *reversed(harmless), is_cold=True)],
         [flow("cold start", first, *rest, is_cold=True) for first in firsts],
         [
             flow("mixed eras", *before, handshake, anchor, is_cold=True)
@@ -76,11 +80,29 @@ def _handshakes(surface: Surface, anchor: Base) -> Iterator[Recipe]:
         yield flow("handshake", _opening(version), is_cold=True)
 
 
-def _sessions(surface: Surface, bases: Bases) -> Iterator[Recipe]:
-    anchor, listing = bases.core[0], Base("tools/list")
-    if surface.era == "dual" and bases.calls:
-        opening = _opening(surface.legacy_version, WITH_EXTENSION)
-        yield flow("session", opening, _INITIALIZED, *bases.calls, is_cold=True)
+def _tasks(surface: Surface, bases: Bases) -> Iterator[Recipe]:
+    """A server of both eras may mix up its two designs of tasks."""
+
+    def lacks_tasks(call: Base) -> bool:
+        support = dig(surface.tools, call.params["name"], "execution", "taskSupport")
+        return support not in ("optional", "required")
+
+    if surface.era != "dual" or not bases.calls:
+        return
+    opening = _opening(surface.legacy_version, WITH_EXTENSION)
+    yield flow("session", opening, _INITIALIZED, *bases.calls, is_cold=True)
+    if methods := old_task_methods(surface):
+        call, opening = (
+            min(bases.calls, key=lacks_tasks),
+            _opening(surface.legacy_version, WITH_OLD_TASKS),
+        )
+        opted = replace(call, params={**call.params, **OLD_OPT_IN})
+        asks = (using(Base(method), taskId="taskId") for method in methods)
+        yield flow("session", opening, _INITIALIZED, opted, *asks, is_cold=True)
+
+
+def _sessions(surface: Surface, anchor: Base) -> Iterator[Recipe]:
+    listing = Base("tools/list")
     if surface.transport != "http":
         return
     if surface.handshake is not None and surface.handshake.header(facts.SESSION_HEADER):
