@@ -8,14 +8,13 @@ from lockstep_checker.answers import FULL_CAPABILITIES, FULL_WITH_TASKS
 from lockstep_checker.arguments import WORD, arguments_for, takes_duration
 from lockstep_checker.client import Client
 from lockstep_checker.scenarios.calls import (
-    MOST_ROUNDS,
     MOST_TOOLS,
     Trip,
     has_succeeded,
     is_interim,
     is_refusal,
+    make_trip,
     plain_params,
-    retry_params,
 )
 from lockstep_checker.scenarios.decoy import exposed_folders
 from lockstep_checker.scenarios.retrying import most_telling
@@ -198,15 +197,17 @@ async def _add_trips(client: Client, bases: Bases) -> None:
     reads = [e for e in client.surface.reads if is_interim(e) or e.code == facts.MISSING_CAPABILITY]
     askers = [Base(read.request.method, plain_params(read)) for read in reads]
     askers += [base for base, _ in bases.interim]
-    trips = []
-    for asker in askers[:_MOST_FOLLOWED]:
-        base, rounds = replace(asker, capabilities=FULL_CAPABILITIES), list[Exchange]()
-        while len(rounds) < MOST_ROUNDS and (not rounds or is_interim(rounds[-1])):
-            params = retry_params(rounds[-1]) if rounds else base.params
-            rounds.append(await _call_briefly(client, replace(base, params=params), is_twin=False))
-        if len(rounds) > 1 and has_succeeded(rounds[-1]) and not _holds_secret(client, base):
-            trips.append(Trip(tuple(rounds)))
-    bases.trips = most_telling(trips)
+    safe = [base for base in askers[:_MOST_FOLLOWED] if not _holds_secret(client, base)]
+    trips = [await _follow_briefly(client, base) for base in safe]
+    bases.trips = most_telling(t for t in trips if is_interim(t.first) and has_succeeded(t.last))
+
+
+async def _follow_briefly(client: Client, asker: Base) -> Trip:
+    async def ask(params: Json) -> Exchange:
+        base = Base(asker.method, params, FULL_CAPABILITIES)
+        return await _call_briefly(client, base, is_twin=False)
+
+    return await make_trip(ask, asker.params)
 
 
 async def _sort_tasks(client: Client, bases: Bases) -> None:

@@ -80,7 +80,8 @@ def _source(name: str, earlier: Sequence[Exchange]) -> Any:
     if name in (FIRST_TASK_ID, "taskId"):
         calls = (each for each in earlier if each.request.method == "tools/call")
         made = [task_id for call in calls if (task_id := task_id_of(call) or old_task_id(call))]
-        return made[0 if name == FIRST_TASK_ID else -1] if made else ABSENT
+        if made:
+            return made[0 if name == FIRST_TASK_ID else -1]
     results = (as_object(exchange.result) for exchange in reversed(earlier))
     return next((result[name] for result in results if name in result), ABSENT)
 

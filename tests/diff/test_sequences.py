@@ -31,6 +31,8 @@ FAULTS = {
     ("tool", "*_basket"): "handles-in-sequence",
     ("tool", "test_simple_text"): "legacy-request-id-reused",
     ("tool", "test_tool_with_progress"): "legacy-progress-broadcast",
+    ("cold start", ""): "prompts-loaded-by-list response-repeated-later",
+    ("session", "slow_compute"): "tasks-old-tasks-unreachable",
     ("pairs", ""): "legacy-event-ids-restart",
     ("arguments", "p??"): "dependent-required-ignored",
     ("arguments", "plot"): "prefix-items-ignored",
@@ -68,6 +70,7 @@ def only_flows(monkeypatch, *kinds):
 
     monkeypatch.setattr(plan.Plan, "singles", no_singles)
     monkeypatch.setattr(plan.Plan, "_random_flow", lambda self: plan.Recipe.of(self._bases.core[0]))
+    monkeypatch.setattr("lockstep_diff.search._CASES_A_PROCESS", 10)
     monkeypatch.setattr(plan, "warm_flows", chosen(plan.warm_flows))
     monkeypatch.setattr(plan, "cold_flows", chosen(plan.cold_flows))
 
@@ -88,12 +91,15 @@ def test_a_fault_is_found_and_its_case_fails_again(name, kind, tools, monkeypatc
     only_flows(monkeypatch, kind)
     fault = declarations()[name]
     allowed = (tools, "test_simple_text") if tools else ()
-    settings = {"allow_tools": allowed, "revision": BASES[fault.base].revision}
+    revision = BASES["legacy" if fault.base == "dual" else fault.base].revision
+    settings = {"allow_tools": allowed, "revision": revision}
+    # A cold start shows only the refusal, and `check` alone goes on to find its cause.
+    rules = RULES if name == "prompts-loaded-by-list" else select(fault.trips)
     budget = Budget(300, findings=1)
-    report = search(fault.fixture, fault.transports[-1], budget, select(fault.trips), **settings)
+    report = search(fault.fixture, fault.transports[-1], budget, rules, **settings)
     assert report.problems is None
     found = report.findings[0]
-    assert set(fault.breaks) <= set(found.requirements)
+    assert rules is RULES or set(fault.breaks) <= set(found.requirements)
     again = replayed(fault.fixture, Case.from_json(json.loads(json.dumps(found.case))), settings)
     assert again.status == "fail"
     assert found.rule_id in [finding.rule_id for finding in again.findings]

@@ -87,10 +87,14 @@ def _has_no_identifier(subject: Subject, attempt: Attempt) -> bool:
     return is_bare and has_fixed_keys and not as_object(params.get("arguments"))
 
 
-def _failure(run: Run, subject: Subject, attempt: Attempt) -> Verdict:
-    got = "the question again" if asked_in(attempt.retry) else attempt.retry.describe()
-    observed = f"A retry of {show(subject.name)} got {got} {_place(run)}."
-    return breach(observed, attempt.asked, attempt.retry)
+async def _failures_elsewhere(run: Run, *, unidentified: bool) -> AsyncIterator[Verdict]:
+    for subject, failed in await run.once(_retry_elsewhere):
+        if failed is None:
+            yield None
+        elif _has_no_identifier(subject, failed) is unidentified:
+            got = "the question again" if asked_in(failed.retry) else failed.retry.describe()
+            observed = f"A retry of {show(subject.name)} got {got} {_place(run)}."
+            yield breach(observed, failed.asked, failed.retry)
 
 
 @probe(
@@ -103,12 +107,8 @@ def _failure(run: Run, subject: Subject, attempt: Attempt) -> Verdict:
     needs=NO_ASKER,
     stage=Stage.CALLS,
 )
-async def retry_needs_same_place(run: Run) -> AsyncIterator[Verdict]:
-    for subject, failed in await run.once(_retry_elsewhere):
-        if failed is None:
-            yield None
-        elif not _has_no_identifier(subject, failed):
-            yield _failure(run, subject, failed)
+def retry_needs_same_place(run: Run) -> AsyncIterator[Verdict]:
+    return _failures_elsewhere(run, unidentified=False)
 
 
 @probe(
@@ -121,9 +121,5 @@ async def retry_needs_same_place(run: Run) -> AsyncIterator[Verdict]:
     needs=NO_ASKER,
     stage=Stage.CALLS,
 )
-async def state_without_identifier(run: Run) -> AsyncIterator[Verdict]:
-    for subject, failed in await run.once(_retry_elsewhere):
-        if failed is None:
-            yield None
-        elif _has_no_identifier(subject, failed):
-            yield _failure(run, subject, failed)
+def state_without_identifier(run: Run) -> AsyncIterator[Verdict]:
+    return _failures_elsewhere(run, unidentified=True)

@@ -1,27 +1,9 @@
-"""What subscriptions carry: every change that was asked for, and nothing else."""
+"""What subscriptions carry: what was asked for, and nothing else."""
 
-import asyncio
-from collections.abc import AsyncIterator
-from dataclasses import dataclass, field
-from itertools import pairwise
-
-from lockstep_checker.rule import (
-    ASIDES,
-    EXCHANGES,
-    Breach,
-    Rule,
-    Stage,
-    Verdict,
-    Verdicts,
-    asking,
-    breach,
-    probe,
-    watch,
-)
+from lockstep_checker.rule import ASIDES, EXCHANGES, Breach, Stage, Verdicts, asking, watch
 from lockstep_checker.rules.asides import LOG, PROGRESS, is_on_subscription, is_tagged, of_request
-from lockstep_checker.run import Run
 from lockstep_checker.scenarios.calls import call_again
-from lockstep_checker.scenarios.vigil import FEATURES, RESOURCE_FILTER, Vigil, open_vigil
+from lockstep_checker.scenarios.vigil import FEATURES, RESOURCE_FILTER
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.params import SubscriptionFilter
 from lockstep_checker.spec.shapes import misfit
@@ -34,7 +16,6 @@ _FILTER_FOR = {
     UPDATED: RESOURCE_FILTER,
 }
 _NO_CHANGES = "needs --allow-tool for a tool that changes a list or a resource"
-_PATIENCES_TO_ANNOUNCE = 3
 
 
 def _plain_filter(exchange: Exchange) -> Json | None:
@@ -154,81 +135,3 @@ def subscription_close_shape(exchange: Exchange) -> Verdicts:
         tag = as_object(exchange.result.get("_meta")).get(facts.SUBSCRIPTION_KEY, ABSENT)
         is_right = same_id(tag, request.id) or request.oddities
         yield None if is_right else f"It is {show(tag)}, not {show(request.id)}."
-
-
-@dataclass
-class _Changes:
-    announced: list[str] = field(default_factory=list)
-    missed: dict[str, tuple[Exchange, ...]] = field(default_factory=dict)
-
-
-def _is_announced(run: Run, vigil: Vigil, subject: str) -> bool:
-    """Sent to the wrong place is a fault of its own."""
-    method = f"notifications/{subject}/list_changed" if subject in FEATURES else UPDATED
-    places = [vigil.listens[0], *(e for e in run.exchanges if not e.request.is_listen)]
-    return any(exchange.notifications(method) for exchange in places)
-
-
-async def _review_changes(run: Run) -> _Changes:
-    await run.once(call_again)
-    vigil, changes = await run.once(open_vigil), _Changes()
-    changed = {
-        subject: (before[subject].exchange, after[subject].exchange)
-        for before, after in pairwise(vigil.looks)
-        for subject in before.keys() & after.keys()
-        if before[subject] != after[subject]
-    }
-    if not all(_is_announced(run, vigil, subject) for subject in changed):
-        now = await vigil.look(run)
-        await asyncio.sleep(_PATIENCES_TO_ANNOUNCE * run.link.patience)
-        later = await vigil.look(run)
-        # What differs each time that it is read, or moves with the clock, has not been changed.
-        changed = {k: v for k, v in changed.items() if k in now and now[k] == later.get(k)}
-    for subject, evidence in sorted(changed.items()):
-        if _is_announced(run, vigil, subject):
-            changes.announced.append(subject)
-        else:
-            changes.missed[subject] = (*evidence, vigil.listens[0])
-    for listen in vigil.listens:
-        await run.client.cancel(listen)
-    return changes
-
-
-def _announcement_rule(code: str, name: str, requirement: str, feature: str | None) -> Rule:
-    """With no feature, it is about the contents of resources."""
-    method = f"notifications/{feature}/list_changed" if feature else UPDATED
-    what = f"the list of {feature}" if feature else "a subscribed resource"
-
-    def is_about(subject: str) -> bool:
-        return subject == feature if feature else subject not in FEATURES
-
-    @probe(
-        code,
-        name,
-        requirement,
-        title=f"A change to {what} is not announced",
-        fix=f"Send {method} on every subscription that was granted it.",
-        owner="application",
-        needs=f"needs --allow-tool for a tool that changes {what}",
-        stage=Stage.LAST,
-    )
-    async def is_announced(run: Run) -> AsyncIterator[Verdict]:
-        changes = await run.once(_review_changes)
-        for _ in filter(is_about, changes.announced):
-            yield None
-        for subject in filter(is_about, changes.missed):
-            changed = what if feature else show(subject)
-            observed = f"Tool calls changed {changed}, and no {method} came."
-            yield breach(observed, *changes.missed[subject])
-
-    return is_announced
-
-
-tools_change = _announcement_rule("MCP365", "tools-change-silent", "tools.list-changed", "tools")
-prompts_change = _announcement_rule(
-    "MCP366", "prompts-change-silent", "prompts.list-changed", "prompts"
-)
-resources_change = _announcement_rule(
-    "MCP367", "resources-change-silent", "resources.list-changed", "resources"
-)
-resource_update = _announcement_rule("MCP368", "resource-update-silent", "resources.updated", None)

@@ -172,7 +172,9 @@ def list_changed_by_request(exchange: Exchange) -> Verdicts:
             return
         if not asks_the_same(before.request, request):
             has_other_between = True
-        elif has_other_between and names_on(before) == names_on(surveyed):
+        elif (
+            has_other_between and before is not surveyed and names_on(before) == names_on(surveyed)
+        ):
             gone = len(set(names_on(before)) - set(names_on(exchange)))
             observed = f"The same {request.method} had fewer items after another request."
             yield (

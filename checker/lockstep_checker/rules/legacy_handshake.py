@@ -4,13 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from lockstep_checker.answers import FULL_CAPABILITIES
-from lockstep_checker.rule import (
-    LEGACY,
-    Verdicts,
-    asking,
-    breach,
-    watch,
-)
+from lockstep_checker.rule import LEGACY, Verdicts, asking, breach, watch
 from lockstep_checker.rules.sequels import is_sound, steps_to
 from lockstep_checker.rules.shaped import shape_rule
 from lockstep_checker.run import Run
@@ -22,11 +16,7 @@ from lockstep_checker.scenarios.legacy import (
     requests_in,
 )
 from lockstep_checker.spec import facts
-from lockstep_checker.spec.legacy import (
-    NO_SUCH_VERSION,
-    InitializeResult,
-    is_no_version,
-)
+from lockstep_checker.spec.legacy import NO_SUCH_VERSION, InitializeResult, is_no_version
 from lockstep_checker.surface import Surface
 from lockstep_checker.wire.codec import dig, show
 from lockstep_checker.wire.exchange import Exchange

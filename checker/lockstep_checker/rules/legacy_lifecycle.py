@@ -21,16 +21,10 @@ from lockstep_checker.rule import (
 )
 from lockstep_checker.rules.sequels import steps_to
 from lockstep_checker.run import Run
-from lockstep_checker.scenarios.legacy import (
-    capable_calls,
-    is_resumption,
-    requests_in,
-    sessions_in,
-)
+from lockstep_checker.scenarios.legacy import capable_calls, is_resumption, requests_in, sessions_in
+from lockstep_checker.scenarios.vigil import FEATURES
 from lockstep_checker.spec import facts
-from lockstep_checker.spec.legacy import (
-    INTRODUCED,
-)
+from lockstep_checker.spec.legacy import INTRODUCED
 from lockstep_checker.wire.codec import Json, as_object, dig, is_integer, objects_in, show
 from lockstep_checker.wire.exchange import Exchange
 
@@ -52,10 +46,7 @@ def _client_features(message: Json) -> Iterator[tuple[str, ...]]:
 _SERVER_FEATURES = {
     "notifications/message": ("logging",),
     "notifications/resources/updated": ("resources", "subscribe"),
-    **{
-        f"notifications/{feature}/list_changed": (feature, "listChanged")
-        for feature in ("tools", "prompts", "resources")
-    },
+    **{f"notifications/{feature}/list_changed": (feature, "listChanged") for feature in FEATURES},
 }
 
 

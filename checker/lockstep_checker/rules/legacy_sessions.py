@@ -25,12 +25,7 @@ from lockstep_checker.rule import (
 )
 from lockstep_checker.rules.sequels import ENOUGH_IDS, is_sound, steps_to
 from lockstep_checker.run import Run
-from lockstep_checker.scenarios.legacy import (
-    NEEDS_SECOND_SESSION,
-    greet,
-    leave,
-    session_of_its_own,
-)
+from lockstep_checker.scenarios.legacy import NEEDS_SECOND_SESSION, greet, leave, session_of_its_own
 from lockstep_checker.scenarios.steps import Steps
 from lockstep_checker.spec.entropy import predictability
 from lockstep_checker.spec.facts import SESSION_HEADER, VERSION_HEADER

@@ -21,12 +21,7 @@ from lockstep_checker.rules.asides import PROGRESS
 from lockstep_checker.rules.legacy_sessions import is_unremarkable
 from lockstep_checker.rules.subscriptions import CHANGE_NOTIFICATIONS
 from lockstep_checker.run import Run
-from lockstep_checker.scenarios.legacy import (
-    capable_calls,
-    is_resumption,
-    listening,
-    requests_in,
-)
+from lockstep_checker.scenarios.legacy import capable_calls, is_resumption, listening, requests_in
 from lockstep_checker.spec import facts
 from lockstep_checker.wire.codec import Json, dump, show
 from lockstep_checker.wire.exchange import Ending, Exchange

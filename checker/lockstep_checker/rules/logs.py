@@ -14,7 +14,7 @@ _NO_LOGS = "the server sent no log message; --allow-tool for a tool that logs wo
 _MOST_TOOLS = 3
 
 
-async def vary_log_level(run: Run) -> None:
+async def _vary_log_level(run: Run) -> None:
     """Ends with no level at all, in case the server remembers the last one."""
     if not run.client.is_legacy:
         for level in ("debug", "emergency"):
@@ -36,7 +36,7 @@ async def vary_log_level(run: Run) -> None:
     eras=BOTH,
     needs=_NO_LOGS,
     stage=Stage.CALLS,
-    traffic=(vary_log_level,),
+    traffic=(_vary_log_level,),
 )
 def logging_undeclared(exchange: Exchange) -> Verdicts:
     if exchange.notifications(LOG):
@@ -52,7 +52,7 @@ def logging_undeclared(exchange: Exchange) -> Verdicts:
     title="A log message is sent for a request that set no log level",
     fix=f"Send {LOG} only while serving a request that has `{LOG_LEVEL_KEY}`.",
     stage=Stage.CALLS,
-    traffic=(vary_log_level,),
+    traffic=(_vary_log_level,),
 )
 def log_not_asked_for(exchange: Exchange) -> Verdicts:
     request = exchange.request
@@ -70,7 +70,7 @@ def log_not_asked_for(exchange: Exchange) -> Verdicts:
     fix="Drop messages that are less severe than the request's logLevel, or that come too late.",
     needs=_NO_LOGS,
     stage=Stage.CALLS,
-    traffic=(vary_log_level,),
+    traffic=(_vary_log_level,),
 )
 def log_level_ignored(exchange: Exchange) -> Verdicts:
     wanted = exchange.request.meta.get(LOG_LEVEL_KEY)
@@ -94,7 +94,7 @@ def log_level_ignored(exchange: Exchange) -> Verdicts:
     needs=_NO_LOGS,
     unless=("MCP527",),
     stage=Stage.CALLS,
-    traffic=(vary_log_level,),
+    traffic=(_vary_log_level,),
 )
 def log_on_subscription(exchange: Exchange) -> Verdicts:
     for params in exchange.notifications(LOG):
@@ -112,7 +112,7 @@ def log_on_subscription(exchange: Exchange) -> Verdicts:
     eras=BOTH,
     needs=_NO_LOGS,
     stage=Stage.CALLS,
-    traffic=(vary_log_level,),
+    traffic=(_vary_log_level,),
 )
 def log_shape(exchange: Exchange) -> Verdicts:
     for params in exchange.notifications(LOG):

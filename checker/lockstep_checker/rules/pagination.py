@@ -8,16 +8,7 @@ from lockstep_checker.draft import Draft
 from lockstep_checker.listing import fetch_listing
 from lockstep_checker.outcome import RESULT, error
 from lockstep_checker.request import Request
-from lockstep_checker.rule import (
-    BOTH,
-    SEQUELS,
-    Row,
-    Verdict,
-    Verdicts,
-    breach,
-    probe,
-    table,
-)
+from lockstep_checker.rule import BOTH, SEQUELS, Row, Verdict, Verdicts, breach, probe, table
 from lockstep_checker.rules.sequels import asks_the_same, is_sound, steps_to
 from lockstep_checker.run import Run
 from lockstep_checker.spec import facts

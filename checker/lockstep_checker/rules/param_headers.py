@@ -73,7 +73,7 @@ def _calls_with_odd_headers(run: Run, name: str) -> Iterator[Draft]:
             yield draft if sent is None else draft.with_header(header, sent)
 
 
-async def vary_param_headers(run: Run) -> None:
+async def _vary_param_headers(run: Run) -> None:
     if run.surface.transport == "http" and not run.client.is_legacy:
         names = [n for n in await quick_tools(run) if any(typed_mirrors(run.surface.tools[n]))]
         for name in names[:_MOST_TOOLS]:
@@ -137,7 +137,7 @@ def _rule(code: str, name: str, mirror: Mirror, what: str, *, title: str, fix: s
         yields_to=("MCP012",),
         stage=Stage.CALLS,
         rows=(row,),
-        traffic=(vary_param_headers, vary_envelope),
+        traffic=(_vary_param_headers, vary_envelope),
     )
 
 

@@ -5,14 +5,7 @@ import time
 
 from lockstep_checker.outcome import Outcome
 from lockstep_checker.request import Request
-from lockstep_checker.rule import (
-    SEQUELS,
-    Row,
-    Verdicts,
-    asking,
-    breach,
-    watch,
-)
+from lockstep_checker.rule import SEQUELS, Row, Verdicts, asking, breach, watch
 from lockstep_checker.rules.sequels import is_sound, steps_to
 from lockstep_checker.run import Run
 from lockstep_checker.scenarios.steps import Steps

@@ -21,12 +21,7 @@ from lockstep_checker.rule import (
 from lockstep_checker.rules.input_required import ROUND_TRIPS
 from lockstep_checker.rules.sequels import ENOUGH_IDS, is_sound, steps_to
 from lockstep_checker.run import Run
-from lockstep_checker.scenarios.calls import (
-    call_each_tool,
-    follow,
-    is_refusal,
-    plain_params,
-)
+from lockstep_checker.scenarios.calls import call_each_tool, follow, is_refusal, plain_params
 from lockstep_checker.scenarios.tasks import (
     NEEDS_TASK,
     is_task,

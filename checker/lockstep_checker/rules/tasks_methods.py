@@ -55,7 +55,7 @@ def _names_a_task(request: Request) -> bool:
 
 def _hides_new_task(request: Request) -> bool:
     """Whether it lacks the extension, and names a lasting task that the step before it made."""
-    if not request.earlier or not declares_no_tasks(request):
+    if not request.earlier or not _declares_no_tasks(request):
         return False
     creation = request.earlier[-1]
     ttl = dig(creation.result, "ttlMs")
@@ -103,7 +103,7 @@ change_unknown_task = _unknown_task_rule(
 )
 
 
-def not_hidden(chosen: Callable[[Trespasses], tuple[Exchange, ...]], what: str) -> Probe:
+def _not_hidden(chosen: Callable[[Trespasses], tuple[Exchange, ...]], what: str) -> Probe:
     """Rows must let "no such task" pass. For a task that exists, it is the wrong error."""
 
     async def check(run: Run) -> AsyncIterator[Verdict]:
@@ -119,7 +119,7 @@ def lacks_extension(request: Request) -> bool:
     return request.surface.has_tasks and not has_extension(request.capabilities)
 
 
-def declares_no_tasks(request: Request) -> bool:
+def _declares_no_tasks(request: Request) -> bool:
     return lacks_extension(request) and "tasks" not in request.capabilities
 
 
@@ -145,7 +145,7 @@ task_method_without_capability = replace(
         rows=(
             Row(
                 "A task method from a client without the extension",
-                declares_no_tasks,
+                _declares_no_tasks,
                 UNDECLARED,
                 about_no_task(*facts.TASK_METHODS, capabilities={}),
                 blames=Outcome((), lambda e: not (e.is_served and MADE_UP in str(e.request.name))),
@@ -153,7 +153,7 @@ task_method_without_capability = replace(
             ),
         ),
     ),
-    probe=not_hidden(lambda found: found.undeclared, "from a client without the extension"),
+    probe=_not_hidden(lambda found: found.undeclared, "from a client without the extension"),
 )
 
 task_listen_without_capability = table(
@@ -166,7 +166,7 @@ task_listen_without_capability = table(
     rows=(
         Row(
             "subscriptions/listen with taskIds, from a client without the extension,",
-            lambda request: listens_to_tasks(request) and declares_no_tasks(request),
+            lambda request: listens_to_tasks(request) and _declares_no_tasks(request),
             UNDECLARED,
             listen_to_no_task({}),
             on=(facts.LISTEN,),
@@ -201,7 +201,7 @@ task_name_header_mismatch = replace(
             ),
         ),
     ),
-    probe=not_hidden(lambda found: found.misrouted, "with a wrong Mcp-Name"),
+    probe=_not_hidden(lambda found: found.misrouted, "with a wrong Mcp-Name"),
 )
 
 

@@ -1,30 +1,16 @@
-"""The Tasks extension: what a task shows in each status, when polled and when announced."""
+"""The Tasks extension: what a task shows in each status."""
 
-from collections.abc import AsyncIterator, Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 
-from lockstep_checker.rule import (
-    ASIDES,
-    Rule,
-    Stage,
-    Verdict,
-    Verdicts,
-    asking,
-    breach,
-    watch,
-)
+from lockstep_checker.rule import Rule, Stage, Verdicts, asking, breach, watch
 from lockstep_checker.rules.tasks_life import follows_partial_update, life_to
-from lockstep_checker.rules.tasks_methods import listens_to_tasks
 from lockstep_checker.run import Run
 from lockstep_checker.scenarios.calls import call_each_tool, plain_params
 from lockstep_checker.scenarios.tasks import NEEDS_TASK, Life, status_of, task_lives
-from lockstep_checker.spec import facts
 from lockstep_checker.spec.shapes import CallToolResult, misfit
-from lockstep_checker.spec.tasks import GET, STATUS_NOTIFICATION, Error, task_misfit
+from lockstep_checker.spec.tasks import GET, Error, task_misfit
 from lockstep_checker.wire.codec import ABSENT, Json, as_object, dig, objects_in, show
 from lockstep_checker.wire.exchange import Exchange
-
-_REPORTS = ("notifications/progress", "notifications/message")
 
 
 def _polled(exchange: Exchange) -> Json | None:
@@ -82,7 +68,7 @@ def _flaw_in_error(task: Json) -> str | None:
     return None if is_sound else "`error` is no JSON-RPC error"
 
 
-_FLAWS = {
+FLAWS = {
     "input_required": _flaw_in_requests,
     "completed": _flaw_in_result,
     "failed": _flaw_in_error,
@@ -208,66 +194,3 @@ tool_error_fails = _status_rule(
     fix="Complete the task with the isError result; `failed` is for JSON-RPC errors.",
     in_life=_result_became_error,
 )
-
-
-def _carried(exchange: Exchange, *methods: str) -> Iterator[Json]:
-    """The params of those that surely came on this stream. On stdio only a tag shows that."""
-    for method in methods:
-        for params in exchange.notifications(method):
-            if exchange.request.is_http or dig(params, "_meta", facts.SUBSCRIPTION_KEY) is not None:
-                yield params
-
-
-def _granted_tasks(exchange: Exchange) -> list[object]:
-    acknowledgments = exchange.notifications(facts.ACKNOWLEDGED)
-    granted = (dig(params, "notifications", "taskIds") for params in acknowledgments)
-    return [task_id for ids in granted if isinstance(ids, list) for task_id in ids]
-
-
-async def _unsubscribed_on_stdio(run: Run) -> AsyncIterator[Verdict]:
-    await run.once(task_lives)
-    asked = [dig(e.request.params, "notifications", "taskIds") for e in run.exchanges]
-    for exchange in run.exchanges:
-        for task in exchange.notifications(STATUS_NOTIFICATION):
-            if "taskId" in task and [task["taskId"]] not in asked:
-                yield breach("A task was announced to which nobody had subscribed.", exchange)
-
-
-@watch(
-    "MCP526",
-    "task-notification",
-    "tasks.notification-shape",
-    on=ASIDES,
-    title="notifications/tasks is unasked for, or lacks part of the task",
-    fix="Send the whole task, and only on a subscription that was acknowledged for it.",
-    needs="the server announced no task",
-    stage=Stage.CALLS,
-    yields_to=("MCP514", "MCP520", "MCP521", "MCP522", "MCP523", "MCP290", "MCP291", "MCP292"),
-)
-def task_notification(exchange: Exchange) -> Verdicts:
-    for task in exchange.notifications(STATUS_NOTIFICATION):
-        flaw = task_misfit(task) or _FLAWS.get(task["status"], lambda _: None)(task)
-        yield flaw and f"In a notification, {flaw}."
-    for task in _carried(exchange, STATUS_NOTIFICATION):
-        if "taskId" in task and task["taskId"] not in _granted_tasks(exchange):
-            yield "A task was announced on a stream that was not acknowledged for it."
-
-
-task_notification = replace(task_notification, probe=_unsubscribed_on_stdio)
-
-
-@watch(
-    "MCP527",
-    "task-progress-or-logs",
-    "tasks.no-progress-or-logs",
-    on=ASIDES,
-    title="A task's subscription carries progress or log messages",
-    fix="Report how a task is doing in its `statusMessage`.",
-    needs=NEEDS_TASK,
-    stage=Stage.CALLS,
-    traffic=(task_lives,),
-)
-def task_progress_or_logs(exchange: Exchange) -> Verdicts:
-    if listens_to_tasks(exchange.request):
-        sent = [method for method in _REPORTS if list(_carried(exchange, method))]
-        yield f"It carried {sent[0]}." if sent else None

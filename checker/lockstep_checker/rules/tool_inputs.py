@@ -6,14 +6,7 @@ from typing import Any
 from lockstep_checker.arguments import invalid_arguments, required_in
 from lockstep_checker.outcome import ENVELOPE_CODES, TOOL_ERROR, Outcome, error
 from lockstep_checker.request import Request
-from lockstep_checker.rule import (
-    BOTH,
-    ERRORS,
-    Row,
-    Stage,
-    Verdicts,
-    watch,
-)
+from lockstep_checker.rule import BOTH, ERRORS, Row, Stage, Verdicts, watch
 from lockstep_checker.rules.sequels import contrasted
 from lockstep_checker.run import Run
 from lockstep_checker.scenarios.calls import has_succeeded, quick_tools, tool_params

@@ -132,7 +132,7 @@ def _repeated_across_pages(last: Exchange) -> Verdicts:
                 yield _twice(stray, *[page for page in again if stray in tool_names(page)][:2])
 
 
-def is_unlisted(request: Request, method: str) -> bool:
+def _is_unlisted(request: Request, method: str) -> bool:
     listing = request.surface.listings.get(method)
     if listing is None or not request.surface.declares(facts.CAPABILITY_OF[method]):
         return False
@@ -149,14 +149,14 @@ def unknown_name_rows(kind: str, method: str, listed_by: str) -> tuple[Row, Row]
     return (
         Row(
             f"A request for a {kind} that does not exist",
-            lambda request: is_unlisted(request, listed_by) and MADE_UP in request.name,
+            lambda request: _is_unlisted(request, listed_by) and MADE_UP in request.name,
             error(facts.INVALID_PARAMS),
             witnesses,
             on=(method,),
         ),
         Row(
             f"A request for a {kind} that is not listed",
-            lambda request: is_unlisted(request, listed_by) and MADE_UP not in request.name,
+            lambda request: _is_unlisted(request, listed_by) and MADE_UP not in request.name,
             HANDLED if kind == "tool" else error(facts.INVALID_PARAMS) | RESULT,
             on=(method,),
         ),

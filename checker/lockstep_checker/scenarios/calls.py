@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 
 from lockstep_checker.answers import FULL_CAPABILITIES, answer_all
@@ -103,11 +103,18 @@ async def follow(
     meta: Callable[[], Json] = dict,
 ) -> Trip:
     """Make a request, and answer what it asks for a few rounds. `meta` is made for each round."""
-    rounds: list[Exchange] = []
-    while len(rounds) < MOST_ROUNDS and (not rounds or is_interim(rounds[-1])):
-        params = retry_params(rounds[-1]) if rounds else params
+
+    async def ask(asked: Json) -> Exchange:
         extra = {"_meta": made} if (made := meta()) else {}
-        rounds.append(await send(client, method, {**params, **extra}, capabilities))
+        return await send(client, method, {**asked, **extra}, capabilities)
+
+    return await make_trip(ask, params)
+
+
+async def make_trip(ask: Callable[[Json], Awaitable[Exchange]], params: Json) -> Trip:
+    rounds = [await ask(params)]
+    while len(rounds) < MOST_ROUNDS and is_interim(rounds[-1]):
+        rounds.append(await ask(retry_params(rounds[-1])))
     return Trip(tuple(rounds))
 
 

@@ -55,7 +55,7 @@ async def leave(run: Run, client: Client) -> None:
     await client.close()
 
 
-def get_draft(client: Client) -> Draft:
+def _get_draft(client: Client) -> Draft:
     return client.draft("ping").as_bodiless("GET").with_header("Accept", facts.SSE_TYPE)
 
 
@@ -65,7 +65,7 @@ async def listening(client: Client) -> AsyncIterator[list[Exchange]]:
     if client.surface.transport != "http":
         yield []
         return
-    stream = await client.begin(get_draft(client))
+    stream = await client.begin(_get_draft(client))
     await stream.until(stream.is_settled, client.link.patience)
     try:
         yield [stream]
@@ -74,7 +74,7 @@ async def listening(client: Client) -> AsyncIterator[list[Exchange]]:
 
 
 async def resume(client: Client, event_id: bytes) -> Exchange:
-    draft = get_draft(client).with_header(LAST_EVENT_ID, event_id.decode("latin-1"))
+    draft = _get_draft(client).with_header(LAST_EVENT_ID, event_id.decode("latin-1"))
     return await client.begin(draft)
 
 

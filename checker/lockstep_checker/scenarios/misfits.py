@@ -12,11 +12,16 @@ ONE_OF_EACH_TYPE = (_NONSENSE, [WORD], WORD, 1.5, True, None)
 _MOST_MISTAKES = 3
 
 
+def _have_defaults(schema: Json, names: list[object]) -> bool:
+    return all("default" in as_object(dig(schema, "properties", str(name))) for name in names)
+
+
 def _mistakes(schema: Json, valid: Json) -> Iterator[tuple[str, Json]]:
     full = as_object(example(schema, is_full=True))
     for keyword in ("dependentRequired", "dependencies"):
         for name, needed in as_object(schema.get(keyword)).items():
-            if name in full and isinstance(needed, list):
+            # A server may fill in defaults before it validates.
+            if name in full and isinstance(needed, list) and not _have_defaults(schema, needed):
                 given = {**valid, name: full[name]}
                 yield keyword, {key: value for key, value in given.items() if key not in needed}
     for name, value in full.items():

@@ -29,7 +29,7 @@ GUARDS_ITS_STATE = "test_input_required_result_tampered_state"
 _MOST_SUBJECTS = 4
 
 
-def changed_retry(asked: Exchange, change: str) -> Json:
+def _changed_retry(asked: Exchange, change: str) -> Json:
     """The params of a retry with one of the changes of `tampering`, or with none for ""."""
     params = retry_params(asked)
     if change in ANSWER_CHANGES:
@@ -54,7 +54,7 @@ class Attempt:
     def has(self, change: str) -> bool:
         """Whether the retry is the right one but for this change."""
         sent = {key: value for key, value in self.retry.request.params.items() if key != "_meta"}
-        return sent == changed_retry(self.asked, change)
+        return sent == _changed_retry(self.asked, change)
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Subject:
         asked = await self.reach_question()
         if asked is None:
             return None
-        return Attempt(asked, await self.send(changed_retry(asked, change), client))
+        return Attempt(asked, await self.send(_changed_retry(asked, change), client))
 
     async def succeeds(self, change: str = "") -> bool:
         attempt = await self.attempt(change)

@@ -10,7 +10,6 @@ from lockstep_checker.scenarios.calls import Trip, asked_in, plain_params, retry
 from lockstep_checker.scenarios.retrying import other_arguments
 from lockstep_checker.scenarios.tampering import ALTERATIONS
 from lockstep_checker.surface import Surface
-from lockstep_checker.wire.codec import Json
 from lockstep_checker.wire.exchange import Exchange
 from lockstep_diff.bases import Bases
 from lockstep_diff.flows.making import TAMPERINGS, flow, in_turns, using
@@ -18,15 +17,11 @@ from lockstep_diff.mutations import BY_NAME, edit
 from lockstep_diff.recipe import Base, Move, Recipe
 
 _MOST_ASKERS = 6
-_PARTIAL: tuple[Json, ...] = (
-    {"elicitation": {"url": {}}, "roots": {}},
-    {"elicitation": {}, "sampling": {}},
-)
 
 
-def _round_trips(__: Surface, bases: Bases) -> Iterator[Recipe]:
-    for base, _ in bases.interim:
-        yield flow("round trip", *(replace(base, capabilities=c) for c in _PARTIAL))
+def _round_trips(_: Surface, bases: Bases) -> Iterator[Recipe]:
+    for base, _result in bases.interim:
+        yield flow("round trip", *(replace(base, capabilities=c) for c in PARTIAL_CAPABILITIES))
     for base, result in bases.interim[:_MOST_ASKERS]:
         uses = {"inputResponses": "inputResponses"} if "inputRequests" in result else {}
         state = {"requestState": "requestState"} if "requestState" in result else {}
@@ -38,7 +33,7 @@ def _round_trips(__: Surface, bases: Bases) -> Iterator[Recipe]:
             yield flow("round trip", base, Move(retry, (edit("unsolicited-answers", value),)))
         for miss in TAMPERINGS if state else ():
             yield flow("round trip", base, using(base, **uses, requestState=f"requestState:{miss}"))
-        for other, _ in bases.interim[:2]:
+        for other, _result in bases.interim[:2]:
             yield flow("round trip", base, using(other, **uses, **state))
 
 

@@ -18,9 +18,11 @@ from lockstep_checker.wire.codec import ABSENT, dump
 from lockstep_checker.wire.exchange import Sent
 from lockstep_diff.reference import memory_target
 from lockstep_servers.catalogue import Catalogue, tool
+from lockstep_servers.declaration import variant
 from lockstep_servers.fixtures import load
 from lockstep_servers.inputs import ask, form
 from lockstep_servers.protocol import INTERNAL_ERROR, RpcError
+from lockstep_servers.seams import on_result
 
 TRANSPORTS = pytest.mark.parametrize("transport", ["stdio", "http"])
 TEXT = {"text": {"type": "string"}}
@@ -183,3 +185,12 @@ def test_how_a_header_stands_to_its_argument(kind, value, header, mirror):
 )
 def test_only_mistakes_that_no_coercion_mends_must_be_refused(schema, value, is_invalid):
     assert has_invalid_arguments(call_of(schema, value)) is is_invalid
+
+
+def test_a_list_that_shrinks_after_the_survey_is_not_accused():
+    def shrink(call, result):
+        if call.server.state.setdefault("first list", call) is not call:
+            result["prompts"].pop()
+
+    own = [variant("shrinks", "Loses a prompt with time.", on_result(shrink, "prompts/list"))]
+    assert fired(check(load("modern+shrinks", own), rules=select(["MCP148", "MCP801"]))) == []
