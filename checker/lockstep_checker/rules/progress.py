@@ -9,7 +9,14 @@ from lockstep_checker.arguments import arguments_for, takes_duration
 from lockstep_checker.rule import ASIDES, BOTH, Stage, Verdict, Verdicts, breach, probe, watch
 from lockstep_checker.rules.asides import PROGRESS, is_sent_late, of_request
 from lockstep_checker.run import Run
-from lockstep_checker.scenarios.calls import call_each_tool, is_our_token, with_progress
+from lockstep_checker.scenarios.calls import (
+    call_each_tool,
+    follow,
+    is_our_token,
+    plain_params,
+    quick_tools,
+    with_progress,
+)
 from lockstep_checker.spec.facts import Era
 from lockstep_checker.spec.inputs import ProgressNotificationParams
 from lockstep_checker.spec.shapes import misfit
@@ -23,7 +30,13 @@ _NO_SLOW_TOOL = f"{_NO_PROGRESS}, and is slow or takes a duration"
 async def _ask_for_progress(run: Run) -> None:
     for draft in (run.plain(), *run.named()):
         await run.send(draft.with_meta("progressToken", with_progress(run)()["progressToken"]))
-    await run.once(call_each_tool)
+    trips = (await quick_tools(run)).values()
+    reporting = [trip.first for trip in trips if trip.first.notifications(PROGRESS)]
+    # The calls may all have drawn tokens of one type.
+    if reporting and len({type(call.request.meta["progressToken"]) for call in reporting}) == 1:
+        call = min(reporting, key=lambda call: call.seconds)
+        meta = with_progress(run, as_text=not isinstance(call.request.meta["progressToken"], str))
+        await follow(run.client, "tools/call", plain_params(call), meta=meta)
 
 
 def _own_progress(exchange: Exchange) -> list[Json]:

@@ -122,12 +122,13 @@ def tool_params(run: Run, name: str) -> Json:
     return {"name": name, "arguments": arguments_for(run.surface.tools[name], run.settings)}
 
 
-def with_progress(run: Run) -> Callable[[], Json]:
-    """A `meta` that asks for progress, with tokens of both types that are unlike any id."""
+def with_progress(run: Run, *, as_text: bool | None = None) -> Callable[[], Json]:
+    """A `meta` that asks for progress, with tokens unlike any id, and of both types by default."""
 
     def meta() -> Json:
         number = _TOKENS[next(run.link.ids) % len(_TOKENS)]
-        return {"progressToken": f"{_TOKEN_PREFIX}{number}" if number % 2 else number}
+        is_text = number % 2 if as_text is None else as_text
+        return {"progressToken": f"{_TOKEN_PREFIX}{number}" if is_text else number}
 
     return meta
 
