@@ -13,7 +13,7 @@ from lockstep_checker.spec import facts, syntax
 from lockstep_checker.spec.facts import Era
 from lockstep_checker.spec.params import LEGACY_PARAMS, MODERN_PARAMS
 from lockstep_checker.spec.shapes import ClientCapabilities, Icon, Implementation, misfit
-from lockstep_checker.wire.codec import ABSENT, Json, as_object
+from lockstep_checker.wire.codec import ABSENT, Json, as_object, dig
 from lockstep_checker.wire.exchange import Exchange, Sent
 from lockstep_checker.wire.oddities import Oddity, read_body
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from lockstep_checker.surface import Surface
 
 ENVELOPE_MEMBERS = frozenset(("jsonrpc", "id", "method", "params"))
+_LONGEST_TYPED = 40
 _MAY_BE_DROPPED = frozenset(Oddity) - {
     *(Oddity.LONG, Oddity.DEEP, Oddity.BIG_NUMBER, Oddity.LONE_SURROGATE)
 }
@@ -191,6 +192,10 @@ class Request:
         if self.method in facts.LIST_MEMBERS or self.method in (facts.DISCOVER, facts.LISTEN):
             return self.method, ""
         asked = {key: value for key, value in self.params.items() if key != "_meta" and value != {}}
+        if self.method == "completion/complete" and _is_being_typed(
+            dig(asked, "argument", "value")
+        ):
+            asked["argument"] = {**asked["argument"], "value": ""}
         try:
             return self.method, json.dumps(asked, sort_keys=True)
         except RecursionError:
@@ -200,6 +205,11 @@ class Request:
     def has_served_twin(self) -> bool:
         """Whether the server has served the same thing when it was asked plainly."""
         return self.gist in self.surface.served
+
+
+def _is_being_typed(value: Any) -> bool:
+    """Letters and digits, which no check of a completion's input could object to."""
+    return isinstance(value, str) and len(value) < _LONGEST_TYPED and value.isalnum()
 
 
 def _is_well_formed(key: str, value: Any) -> bool:

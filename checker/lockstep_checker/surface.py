@@ -51,6 +51,8 @@ class Surface:
     listings: dict[str, Listing] = field(default_factory=dict)
     served: set[tuple[str, str]] = field(default_factory=set)
     """The gist of each plain request that got a result."""
+    quick_calls: dict[str, Json] = field(default_factory=dict)
+    """By tool, arguments with which it was seen to finish at once."""
     reads: list[Exchange] = field(default_factory=list)
     """The resources and prompts that were fetched."""
     openers: list[Exchange] = field(default_factory=list)

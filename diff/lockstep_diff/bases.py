@@ -26,8 +26,9 @@ from lockstep_checker.surface import Surface
 from lockstep_checker.wire.codec import Json, as_object, dump, objects_in
 from lockstep_checker.wire.exchange import Ending, Exchange
 from lockstep_checker.wire.guard import MADE_UP
+from lockstep_diff.mutations import edit
 from lockstep_diff.mutations.params import is_addressable
-from lockstep_diff.recipe import Base
+from lockstep_diff.recipe import Base, Move
 
 UNKNOWN_METHOD = Base(f"{MADE_UP}/method")
 MOST_TASK_TOOLS = 6
@@ -58,6 +59,11 @@ class Bases:
     """Those of `tasks` that succeed at once without it."""
     folders: list[str] = field(default_factory=list)
     """The `file://` folders that we may try to climb out of."""
+
+    def first_calls(self, surface: Surface) -> list[Move]:
+        """As they were made while the bases were found, which is part of the server's past."""
+        logs = () if surface.speaks_legacy else (edit("log-level", "debug"),)
+        return [Move(call, logs) for call in self.calls]
 
 
 async def find_bases(client: Client, tools: Container[str] | None = None) -> Bases:
@@ -99,11 +105,17 @@ def _learnt(surface: Surface, *, reads: bool) -> Iterator[Base]:
         for argument in objects_in(prompt.get("arguments"))
     )
     name, argument = next(named, (MADE_UP, "argument"))
-    ref = {"type": "ref/prompt", "name": name}
-    yield Base("completion/complete", {"ref": ref, "argument": {"name": argument, "value": ""}})
+    yield _completion({"type": "ref/prompt", "name": name}, argument)
+    for template in list(surface.templates)[:1]:
+        variable = template.partition("{")[2].partition("}")[0].strip("+#./;?&*")
+        yield _completion({"type": "ref/resource", "uri": template}, variable)
     usable = [template for template in surface.templates if not is_addressable(template)]
     for template in usable[:1] if reads else ():
         yield Base("resources/read", {"uri": _VARIABLE.sub(_filled, template)})
+
+
+def _completion(ref: Json, argument: object) -> Base:
+    return Base("completion/complete", {"ref": ref, "argument": {"name": argument, "value": "t"}})
 
 
 def _filled(variable: re.Match[str]) -> str:
@@ -186,6 +198,7 @@ async def _add_tools(client: Client, bases: Bases, wanted: Container[str] | None
         elif is_task(answer):
             bases.tasks.append(able)
         elif answer.seconds < _QUICK + 4 * link.typical and not takes_duration(tool, link.settings):
+            link.surface.quick_calls[tool["name"]] = arguments
             kind = frozenset({*map(type, arguments.values()), any(mirrored(tool))})
             is_core = has_succeeded(answer) and kind not in kinds and len(kinds) < _MOST_CORE_TOOLS
             if is_core:
@@ -200,6 +213,9 @@ async def _add_trips(client: Client, bases: Bases) -> None:
     safe = [base for base in askers[:_MOST_FOLLOWED] if not _holds_secret(client, base)]
     trips = [await _follow_briefly(client, base) for base in safe]
     bases.trips = most_telling(t for t in trips if is_interim(t.first) and has_succeeded(t.last))
+    for request in (trip.first.request for trip in bases.trips):
+        if request.method == "tools/call":
+            client.surface.quick_calls[request.name] = request.params["arguments"]
 
 
 async def _follow_briefly(client: Client, asker: Base) -> Trip:

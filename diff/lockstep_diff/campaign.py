@@ -20,7 +20,8 @@ from lockstep_diff.case import Case
 from lockstep_diff.causes import ABOUT_IDS, Cause, Sighting, cause_name, unexplained
 from lockstep_diff.compare import Comparison
 from lockstep_diff.findings import Keeper, finding_of
-from lockstep_diff.inquiry import Inquiry, ids_of
+from lockstep_diff.history import ids_of
+from lockstep_diff.inquiry import Inquiry
 from lockstep_diff.plan import Plan
 from lockstep_diff.replay import Replayed, replay_all
 from lockstep_diff.rig import Rig, UnusableError, fault_codes, paced, rig
@@ -130,12 +131,13 @@ class Campaign:
 
     def flaky(self) -> list[Finding]:
         names = {finding.cause for finding in self.findings()}
+        signs = {cause.shown.sign for cause in self._causes() if cause.is_confirmed}
         return one_for_each_cause(
             [
                 self._finding(cause, None)
                 for cause in self._causes()
                 if cause.is_dismissed
-                and cause.name not in names
+                and not (cause.is_excused or cause.name in names or cause.shown.sign in signs)
                 and _is_worth_telling(cause.shown, self.settings.timeout)
             ]
         )
@@ -172,7 +174,10 @@ def _is_worth_telling(shown: Sighting, timeout: float) -> bool:
         shown.is_silence and exchange.started + timeout > time.monotonic()
     ):
         return False
-    is_about_ids = exchange.request.session is not None or shown.rule.name in ABOUT_IDS
+    request = exchange.request
+    is_about_ids = (
+        request.session is not None or not request.is_http or shown.rule.name in ABOUT_IDS
+    )
     return not (ids_of(shown.move) and is_about_ids)
 
 

@@ -18,7 +18,7 @@ from lockstep_checker.wire.exchange import Ending, Exchange
 from lockstep_diff.mutation import Edit
 from lockstep_diff.mutations import BY_NAME
 from lockstep_diff.recipe import Base, Move, Recipe
-from lockstep_diff.side import Trial
+from lockstep_diff.trial import Trial
 from lockstep_diff.values import Literal
 
 Sign = tuple[str, str]
@@ -67,6 +67,8 @@ class Sighting:
         # Which rule is blamed for a wrong refusal depends on what else the request holds.
         if self.is_wrong_answer and not self.exchange.is_served:
             return "refused", self.exchange.describe()
+        if _ONE_RESPONSE in self.breach.cites and self.exchange.response is None:
+            return self.rule.code, _symptom(self.exchange)
         return self.rule.code, _template(self.breach.observed)
 
     @property
@@ -157,11 +159,17 @@ class Cause:
     is_confirmed: bool = False
     is_dismissed: bool = False
     """Whether it did not repeat in a new conversation."""
+    is_excused: bool = False
+    """Whether it was dismissed because the server may well be right."""
     needs_past: bool = False
     """Whether its case, sent again at once, did not show it."""
     is_lasting: bool = False
     """Whether it leaves the server unable to serve what it served before."""
     reference: Trial | None = None
+
+    @property
+    def turns_on_past(self) -> bool:
+        return (self.needs_past or self.is_lasting) and not self.is_dismissed
 
     def explains(self, features: Features) -> bool:
         if self.is_dismissed:

@@ -12,7 +12,8 @@ from lockstep_checker.spec import facts
 from lockstep_checker.wire.codec import as_object
 from lockstep_checker.wire.exchange import Exchange
 from lockstep_diff.recipe import Recipe
-from lockstep_diff.side import Side, Trial
+from lockstep_diff.side import Side
+from lockstep_diff.trial import Trial
 
 _MOST_OUTCOMES = 200
 _MOST_KINDS = 10_000

@@ -9,7 +9,8 @@ from lockstep_checker.finding import Finding
 from lockstep_checker.rule import Breach, Rule
 from lockstep_checker.tally import finding_for, target_words
 from lockstep_diff.case import Case
-from lockstep_diff.side import Side, Trial
+from lockstep_diff.side import Side
+from lockstep_diff.trial import Trial
 
 Keeper = Callable[[str, Case], str | None]
 """Saves a case under its cause's name, and gives the shell word for its file if it did."""

@@ -6,21 +6,26 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Container, Coroutine, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from lockstep_checker.judge import Judgement
+from lockstep_checker.spec import facts
 from lockstep_diff.brakes import Brakes
 from lockstep_diff.causes import Cause, Sighting, Sign
+from lockstep_diff.history import with_pasts
 from lockstep_diff.recipe import Base, Move, Recipe
 from lockstep_diff.shrink import Probe, shrink
-from lockstep_diff.side import Lane, Side, Trial
+from lockstep_diff.side import Lane, Side
+from lockstep_diff.trial import Trial
 
-_MOST_CAUSES_A_SIGN = 8
+_MOST_CAUSES_A_SIGN = 16
 _MOST_PROBES = 120
 _MOST_RESTARTS = 4
 _MOST_AT_WORK = 6
 _BRIEF_WAIT = 0.03
-_PASTS = (0, 8, 1000)
+_MOST_DISMISSED = 3
+_ABOUT_AN_ITEM = (*facts.ROUND_TRIP_METHODS, "completion/complete")
 
 
 class Inquiry:
@@ -59,7 +64,10 @@ class Inquiry:
         if not causes:
             return None
         features = sighting.features
-        found = next((cause for cause in causes if cause.explains(features)), None)
+        # What did not repeat gets a few more tries, since its past may be a better one now.
+        is_worn_out = sum(cause.is_dismissed for cause in causes) >= _MOST_DISMISSED
+        live = (cause for cause in causes if is_worn_out or not cause.is_dismissed)
+        found = next((cause for cause in live if cause.explains(features)), None)
         return found or (causes[-1] if len(causes) >= _MOST_CAUSES_A_SIGN else None)
 
     async def take_up(self, first: Sighting, lane: Lane, past: Sequence[Recipe]) -> Cause:
@@ -69,7 +77,7 @@ class Inquiry:
         probe = self._probe(first, None if first.recipe.is_cold else lane)
         again = await probe(first.recipe)
         shown = await self._shrunk(again, probe) if again else first
-        unrepeated = (c for c in self.causes[first.sign] if c.needs_past and not c.is_dismissed)
+        unrepeated = (c for c in self.causes[first.sign] if c.turns_on_past)
         if known := self.known(shown) if again else next(unrepeated, None):
             known.count += 1
             known.also += [first.features] if again else []
@@ -78,7 +86,9 @@ class Inquiry:
         cause.also.append(first.features)
         cause.needs_past = not again
         cause.is_lasting = bool(again) and self._is_lasting(shown)
-        if self._side.is_stdio or first.is_silence:
+        if self._may_be_gone(cause):
+            cause.is_dismissed = cause.is_excused = True
+        elif self._side.is_stdio or first.is_silence:
             self.later(lambda: self._confirm(cause, first, past))
         else:
             await self._confirm(cause, first, past)
@@ -99,17 +109,31 @@ class Inquiry:
         is_plain = len(moves) == 1 and not moves[0].edits and moves[0].base in self.inherent
         return is_plain and not self.is_inherent(shown)
 
+    def _may_be_gone(self, cause: Cause) -> bool:
+        """A tool that we ran may have taken away what is now said not to exist."""
+        shown = cause.shown
+        is_missed = shown.exchange.code in (facts.INVALID_PARAMS, facts.LEGACY_NOT_FOUND)
+        if not (is_missed and shown.is_wrong_answer and self._side.link.settings.allow_tools):
+            return False
+        is_after_call = any(
+            m.base.method == "tools/call" for m in shown.recipe.moves[: shown.place]
+        )
+        is_plain = not shown.move.edits and not self.is_inherent(shown)
+        return shown.move.base.method in _ABOUT_AN_ITEM and (
+            cause.needs_past or is_after_call or is_plain
+        )
+
     def later(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Beside the search, or after it if the server does not run twice at once."""
 
-        async def in_turn() -> None:
+        async def when_free() -> None:
             async with self._at_work:
                 await work()
 
         if self._side.link.runs_alone:
-            self._postponed.append(in_turn)
+            self._postponed.append(when_free)
         else:
-            self._tasks.append(self._side.link.spawn(in_turn()))
+            self._tasks.append(self._side.link.spawn(when_free()))
 
     async def finish(self) -> None:
         self.starts.release()
@@ -182,21 +206,22 @@ class Inquiry:
         if cause.shown.rule.code not in self._codes and not cause.needs_past:
             return
 
-        async def fresh(recipe: Recipe) -> Sighting | None:
+        async def fresh(recipe: Recipe, longest: float | None = None) -> Sighting | None:
             if cause.is_lasting and not side.is_stdio:
                 await side.restart()
             ids = itertools.count(1 if len(recipe.moves) < 4 else 100_001)
-            slot = self.starts if side.is_stdio and not first.trial.has_stalled else None
-            trial = await side.play_fresh(recipe.case(side.surface, ids), slot)
-            if first.trial.has_stalled and side.took_at_once(trial):
+            case = recipe.case(side.surface, ids)
+            trial = await side.play_fresh(case, self.starts if side.is_stdio else None, longest)
+            if first.trial.has_stalled and longest is None and side.took_at_once(trial):
                 self.brakes.pardon(cause.shown.move)
             return self._same(first, recipe, trial)
 
         found = None
         for recipe in self._openings(cause.shown):
             found = found or await fresh(recipe)
-        if found is None and not first.trial.has_stalled:
-            found = await self._search_past(first, past, fresh)
+        if found is None:
+            found = await self._search_past(first, past, partial(fresh, longest=_BRIEF_WAIT))
+            found = found and await fresh(found.recipe)
             if found is not None:
                 cause.also.append(cause.essentials)
                 cause.essentials = found.essentials(self._anchor)
@@ -225,24 +250,7 @@ class Inquiry:
         self, first: Sighting, past: Sequence[Recipe], fresh: Probe
     ) -> Sighting | None:
         may_go_on = self._budget()
-        for length in dict.fromkeys(min(length, len(past)) for length in _PASTS):
-            earlier = [move for recipe in past[len(past) - length :] for move in recipe.moves]
-            moves = (Move(self._anchor), *_with_own_ids(earlier, first), *first.recipe.moves)
-            is_new = length or len(first.recipe.moves) > 1
-            if is_new and may_go_on() and (found := await fresh(Recipe(moves))):
+        for recipe in with_pasts(first, past, self._anchor):
+            if may_go_on() and (found := await fresh(recipe)):
                 return await shrink(found, fresh, self._anchor, may_go_on)
         return None
-
-
-def ids_of(move: Move) -> set[str]:
-    return {repr(each.value) for each in move.edits if each.mutation.name.startswith("id-")}
-
-
-def _with_own_ids(earlier: list[Move], last: Sighting) -> list[Move]:
-    """A server may hold a repeated id against its client, so no proof may rest on one."""
-    used, kept = ids_of(last.move), []
-    for move in reversed(earlier):
-        if used.isdisjoint(ids_of(move)):
-            used |= ids_of(move)
-            kept.append(move)
-    return kept[::-1][-900:]

@@ -7,6 +7,9 @@ from lockstep_diff.bases import Bases
 from lockstep_diff.mutation import Edit
 from lockstep_diff.recipe import Move, Recipe
 
+AFTER_UPSET = "after an upset"
+"""Such a flow is sent even though its first step is known to be costly."""
+
 
 class Leads:
     """Each kind of edit gives a lead once, so that a common fault cannot eat the budget."""
@@ -33,4 +36,4 @@ class Leads:
         if labels not in self._followed:
             self._followed.add(labels)
             fences = (base for base in self._core if base.method in (facts.DISCOVER, "ping"))
-            self._waiting += [Recipe((move, Move(base)), "carried state") for base in fences]
+            self._waiting += [Recipe((move, Move(base)), AFTER_UPSET) for base in fences]

@@ -29,6 +29,8 @@ class Mutation:
     """A transport or an era, or one of each."""
     domain: Domain | None = None
     """What Hypothesis may draw for it, besides `values`."""
+    like: str = ""
+    """A simpler mutation that a server may mishandle for the same reason."""
     is_choice: bool = False
     """Whether its values are the names of changes."""
     is_last: bool = False
@@ -70,6 +72,7 @@ class Edit:
 
 
 class Details(TypedDict, total=False):
+    like: str
     slot: str
     on: tuple[str, ...]
     only: tuple[str, ...]

@@ -1,7 +1,7 @@
 """How a case is made: plain requests, and the edits to each. Shrinking works on this form."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lockstep_checker.draft import Draft, legacy_draft, modern_draft
 from lockstep_checker.spec import facts
@@ -36,6 +36,11 @@ class Move:
     base: Base
     edits: tuple[Edit, ...] = ()
     pace: Pace = "wait"
+
+    def without(self, prefix: str) -> "Move":
+        """Less the edits whose mutation's name starts so."""
+        kept = (edit for edit in self.edits if not edit.mutation.name.startswith(prefix))
+        return replace(self, edits=tuple(kept))
 
     def step(self, surface: Surface, request_id: int) -> Step:
         draft = self.base.draft(surface, request_id)

@@ -5,18 +5,20 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from lockstep_checker.wire.exchange import Ending
 from lockstep_diff.bases import Bases
 from lockstep_diff.causes import Sighting, Sign
 from lockstep_diff.compare import Comparison
 from lockstep_diff.inquiry import Inquiry
-from lockstep_diff.leads import Leads
+from lockstep_diff.leads import AFTER_UPSET, Leads
 from lockstep_diff.mutation import Edit
 from lockstep_diff.plan import Plan
 from lockstep_diff.recipe import Base, Recipe
 from lockstep_diff.rig import Rig
-from lockstep_diff.side import Lane, Trial
+from lockstep_diff.side import Lane
+from lockstep_diff.trial import Trial
 
 LONGEST_REMOTE_BODY = 16_000
 _CONNECTIONS = 8
@@ -50,7 +52,9 @@ class Search:
         if not target.is_stdio and not target.link.settings.rate:
             more = [(Lane(target), Lane(reference)) for _ in range(_CONNECTIONS - 1)]
             self._at_once = [self._in_turn[0], *more]
-        self._past: deque[tuple[int, Recipe]] = deque(maxlen=2 * _PAST)
+        self._past: deque[tuple[int, Recipe | None]] = deque(maxlen=2 * _PAST)
+        """The latest cases by their numbers. None marks one that took a restart or a long wait."""
+        self._past += [(0, Recipe((move,))) for move in bases.first_calls(target.surface)]
         self._fresh: deque[_Pair] = deque()
         self._silent: deque[_Pair] = deque()
         self._new: list[tuple[Sighting, int]] = []
@@ -108,7 +112,8 @@ class Search:
         for planned in recipes:
             if not self._may_go_on():
                 return
-            if (recipe := self._brakes.applied(planned)) is None:
+            recipe = planned if planned.flow == AFTER_UPSET else self._brakes.applied(planned)
+            if recipe is None:
                 continue
             if pair := await (
                 self._send_cold(recipe) if recipe.is_cold else self._send(recipe, lane, theirs)
@@ -128,7 +133,7 @@ class Search:
             return None
         number = next(target.link.ids)
         if not recipe.is_cold:
-            self._past.append((number, recipe))
+            self._past.append((number, None if trial.is_costly else recipe))
         if trial.is_costly:
             self._brakes.strike(recipe.moves[len(trial.exchanges) - 1])
         await asyncio.sleep(0)  # The next case goes out first.
@@ -146,11 +151,10 @@ class Search:
 
     def _start_cold(self, recipe: Recipe) -> None:
         async def play() -> None:
-            async with self._inquiry.starts:
-                if self._may_go_on() and (pair := await self._send_cold(recipe)):
-                    self._examine(pair)
+            if self._may_go_on() and (pair := await self._send_cold(recipe)):
+                self._examine(pair)
 
-        self._inquiry.later(play)
+        self._inquiry.later(lambda: self._target.in_turn(self._inquiry.starts, play))
 
     def _file(self, pair: _Pair) -> None:
         """More may come for a stdio request, so it is judged only after some later ones."""
@@ -214,7 +218,8 @@ class Search:
                 self._inquiry.take_up_slowly(sighting, self._before(pair.number))
 
     def _before(self, number: int) -> list[Recipe]:
-        return [recipe for when, recipe in self._past if when < number][-_PAST:]
+        earlier = (recipe for when, recipe in reversed(self._past) if when < number)
+        return [recipe for recipe in takewhile(bool, earlier) if recipe][:_PAST][::-1]
 
     def _blame_reference(self, pair: _Pair) -> None:
         for place, judgement in enumerate(self._reference.judged(pair.theirs)):

@@ -37,6 +37,10 @@ def _fewer_moves(moves: tuple[Move, ...], decisive: int) -> Iterator[tuple[Move,
         yield (replace(moves[decisive], pace="wait"),)
     if decisive + 1 < len(moves):
         yield moves[: decisive + 1]
+    method = moves[decisive].base.method
+    alike = tuple(move for move in moves if move.base.method == method)
+    if 1 < len(alike) < len(moves):
+        yield alike
     size = len(moves) // 2
     while size:
         for start in range(0, len(moves), size):
@@ -71,6 +75,8 @@ def _swapped(move: Move, old: Edit, new: Edit) -> Move:
 def _plainer(move: Move, anchor: Base) -> Iterator[Move]:
     for old in move.edits:
         mutation = old.mutation
+        if mutation.like:
+            yield _swapped(move, old, edit(mutation.like))
         if not old.is_plainest:
             yield _swapped(move, old, Edit(mutation, mutation.values[0]))
             if mutation.domain and mutation.name != ANY_FIELD:

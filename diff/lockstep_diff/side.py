@@ -1,54 +1,27 @@
-"""One of the two servers being compared, and the playing of cases on it."""
+"""One of the two servers being compared, and the conversations that cases are played on."""
 
 import asyncio
-from dataclasses import dataclass, field, replace
-from itertools import zip_longest
+from collections.abc import Callable, Coroutine
+from functools import partial
+from typing import Any, TypeVar
 
 from lockstep_checker.client import Client, connect
-from lockstep_checker.draft import Draft
 from lockstep_checker.judge import Judge, Judgement
 from lockstep_checker.link import Link
 from lockstep_checker.request import Request
 from lockstep_checker.rules import RULES
 from lockstep_checker.spec import facts
-from lockstep_checker.wire.codec import ABSENT
 from lockstep_checker.wire.exchange import Ending, Exchange, Sent
-from lockstep_diff.case import Case, Step
+from lockstep_diff.case import Case
+from lockstep_diff.trial import Trial, is_handshake, play_steps
 
+T = TypeVar("T")
+
+_LONGEST_TURN = 2.0
 _TIME_FOR_STRAGGLERS = 0.05
 _MOST_EARLIER = 40
 _MOST_UNHEARD = 16
-_LARGE = 32 * 1024
 _LEAST_STALL = {"http": 0.5, "stdio": 1.0}
-
-
-@dataclass(slots=True)
-class Trial:
-    """A case as one server took it. It has fewer exchanges than steps if it was cut short."""
-
-    case: Case
-    exchanges: list[Exchange] = field(default_factory=list)
-    has_stalled: bool = False
-    """Whether we gave up on its last exchange early, so that the silence is only a suspicion."""
-
-    @property
-    def is_costly(self) -> bool:
-        """Whether it took a restart, or a wait that no fence could shorten."""
-        return self.has_stalled or any(
-            e.ending.is_fatal or (e.ending is Ending.SILENT and e.request.is_http)
-            for e in self.exchanges
-        )
-
-    def shed(self) -> None:
-        """Let go of large answers, since a stdio conversation remembers its exchanges."""
-        for exchange in self.exchanges:
-            if exchange.size > _LARGE and exchange.response is not None:
-                exchange.response = {"id": exchange.response.get("id")}
-                exchange.frames, exchange.result = [], None
-
-    @property
-    def is_sent(self) -> bool:
-        return bool(self.exchanges) and self.exchanges[0].ending is not Ending.UNSENT
 
 
 def _surely_matched(exchanges: list[Exchange]) -> int:
@@ -94,13 +67,25 @@ class Side:
         if await self.link.relaunch():
             self.link.count_fatality(Ending.HUNG)
 
-    async def play_fresh(self, case: Case, slot: asyncio.Semaphore | None = None) -> Trial:
-        """As the first messages of a new conversation, with all the patience that silence needs."""
+    async def in_turn(
+        self, slot: asyncio.Semaphore, start: Callable[[], Coroutine[Any, Any, T]]
+    ) -> T:
+        """Work that starts a process. Once it is only waiting, the next may have its slot."""
+        async with slot:
+            work = self.link.spawn(start())
+            await asyncio.wait([work], timeout=_LONGEST_TURN)
+        result: T = await work
+        return result
+
+    async def play_fresh(
+        self, case: Case, slot: asyncio.Semaphore | None = None, longest: float | None = None
+    ) -> Trial:
+        """As the first messages of a new conversation. Silence is waited out, or for `longest`."""
         lane = Lane(self, is_cold=True)
         try:
-            async with slot or asyncio.Semaphore():
-                trial = await lane.play(case, is_patient=True)
-            await lane.drain()
+            play = partial(lane.play, case, is_patient=longest is None)
+            trial = await (self.in_turn(slot, play) if slot else play())
+            await lane.drain(longest)
             return trial
         finally:
             await lane.close()
@@ -124,9 +109,9 @@ class Lane:
             sending: list[Sent] = []
             try:
                 async with asyncio.timeout(None) as limit:
-                    watch = None if is_patient else _StallWatch(self._side, limit, trial)
+                    watch = None if is_patient else _StallWatch(self._side, client, limit, trial)
                     try:
-                        await _play(client, trial, sending)
+                        await play_steps(client, trial, sending)
                     finally:
                         if watch is not None:
                             watch.timer.cancel()
@@ -147,7 +132,7 @@ class Lane:
 
     async def _open(self, case: Case) -> Client:
         client = self._client = connect(self._side.link)
-        if self._is_cold and _is_handshake(client, case.steps[0]):
+        if self._is_cold and is_handshake(client, case.steps[0]):
             return client
         if client.is_legacy or not self._is_cold:
             greeting = await client.open()
@@ -178,8 +163,8 @@ class Lane:
 class _StallWatch:
     """Ends the wait once a whole period has passed with no progress and no excuse."""
 
-    def __init__(self, side: Side, limit: asyncio.Timeout, trial: Trial) -> None:
-        self._side, self._limit, self._trial = side, limit, trial
+    def __init__(self, side: Side, client: Client, limit: asyncio.Timeout, trial: Trial) -> None:
+        self._side, self._client, self._limit, self._trial = side, client, limit, trial
         self._arm()
 
     def _progress(self) -> tuple[int, int]:
@@ -191,70 +176,8 @@ class _StallWatch:
 
     def _look(self, before: tuple[int, int]) -> None:
         link = self._side.link
-        if before != self._progress() or link.recovery.locked() or link.is_holding_off:
+        is_excused = link.recovery.locked() or link.is_holding_off or not self._client.has_heard
+        if is_excused or before != self._progress():
             self._arm()
         else:
             self._limit.reschedule(0)
-
-
-def _is_handshake(client: Client, step: Step) -> bool:
-    """Whether the step opens this conversation's session, in place of our usual greeting."""
-    is_due = step.is_sessionless and client.is_legacy and client.session is None
-    return is_due and Request(step.sent, client.surface).method == "initialize"
-
-
-def _without_session(client: Client, sent: Sent) -> Draft:
-    """The same bytes as a draft, since the client adds its session's id to anything else."""
-    draft = client.draft("ping")
-    usual = (facts.SESSION_HEADER, *(name for name, _ in draft.render().headers))
-    edits = (*((name, ABSENT) for name in usual), *sent.headers)
-    return replace(draft, verb=sent.verb, header_edits=edits).spelled(lambda _: sent.body)
-
-
-async def _let_progress_end(client: Client, exchange: Exchange) -> None:
-    """On stdio, a slow call's progress would pass for that of the next request with its token."""
-    request = exchange.request
-    is_reporting = request.is_plain_call and "progressToken" in request.meta
-    if is_reporting and not request.is_http and exchange.ending is Ending.SILENT:
-        await exchange.until(lambda: exchange.response is not None, client.link.patience)
-
-
-def _is_fenced_by_next(client: Client, step: Step, sent: Sent, following: Step) -> bool:
-    """On stdio no fence of ours may come between two steps, and take the harm of the first."""
-    if client.surface.transport == "http" or following.uses:
-        return False
-    if not step.pace == following.pace == "wait" or Request(sent, client.surface).is_owed:
-        return False
-    request = Request(following.sent, client.surface)
-    return request.is_owed and not request.may_be_unread and request.method != "initialize"
-
-
-async def _play(client: Client, trial: Trial, sending: list[Sent]) -> None:
-    """`sending` always holds what has gone out and has not been answered."""
-    exchanges, steps = trial.exchanges, trial.case.steps
-    for step, following in zip_longest(steps, steps[1:]):
-        if (sent := step.filled(exchanges)) is None:
-            break
-        sending.append(sent)
-        if following and (
-            step.pace == "overlap" or _is_fenced_by_next(client, step, sent, following)
-        ):
-            continue
-        message = _without_session(client, sent) if step.is_sessionless else sent
-        if len(sending) > 1:
-            exchanges += await client.send_together(sending)
-        elif step.pace == "cancel":
-            exchanges.append(await client.begin(message))
-            await client.cancel(exchanges[-1])
-        elif _is_handshake(client, step):
-            exchanges.append(await client.send(sent))
-            client.adopt(exchanges[-1])
-        else:
-            exchanges.append(await client.send(message, hasty=True))
-            await _let_progress_end(client, exchanges[-1])
-        sending.clear()
-        if exchanges[-1].ending.is_fatal or exchanges[-1].ending is Ending.UNSENT:
-            break
-    for exchange in exchanges:
-        if exchange.ending is Ending.OPEN and exchange.response is None and not exchange.abandoned:
-            await client.cancel(exchange)

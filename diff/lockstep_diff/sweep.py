@@ -60,12 +60,11 @@ class Sweep:
         return self._judge.read(Request(sent, self._surface))
 
     def _fitting(self, mutation: Mutation) -> list[Base]:
-        plainest = Edit(mutation, mutation.values[0])
-
         def fits(base: Base) -> bool:
             if not mutation.fits(base.method):
                 return False
-            return not mutation.on or self._sent(base, plainest) != self._sent(base)
+            tried = (self._sent(base, Edit(mutation, value)) for value in mutation.values[:2])
+            return not mutation.on or any(sent != self._sent(base) for sent in tried)
 
         core = list(filter(fits, self._bases.core))
         methods = {base.method for base in core}

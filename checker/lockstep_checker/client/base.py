@@ -25,7 +25,7 @@ class Client(ABC):
         """Whether the rules get to see this conversation's traffic."""
         self._legacy_capabilities: Json = {}
         self._is_opened = False
-        self._has_heard = False
+        self.has_heard = False
         link.hold(self)
 
     def draft(
@@ -133,14 +133,14 @@ class Client(ABC):
 
     def _timeout(self) -> float:
         settings = self.link.settings
-        return settings.timeout if self._has_heard else settings.first_answer_timeout
+        return settings.timeout if self.has_heard else settings.first_answer_timeout
 
     def _conclude(self, exchange: Exchange) -> Exchange:
         link = self.link
         if exchange.response is not None:
-            if self._has_heard and exchange.request.method != "tools/call":
+            if self.has_heard and exchange.request.method != "tools/call":
                 link.time_answer(exchange.seconds)
-            self._has_heard = True
+            self.has_heard = True
         link.redactor.learn(exchange)
         if link.footprint is not None:
             link.footprint.add(exchange)

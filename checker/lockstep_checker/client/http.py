@@ -32,7 +32,7 @@ class HttpClient(Client):
         self._slots = asyncio.Semaphore(CONNECTIONS)
         self._lingering: deque[Exchange] = deque()
         self._generation = link.generation
-        self._has_heard = link.surface.era is not None
+        self.has_heard = link.surface.era is not None
 
     async def send(self, message: Draft | Sent, *, hasty: bool = False) -> Exchange:
         async with self._slots:

@@ -86,7 +86,7 @@ class StdioClient(Client):
                 self.link.count_fatality(Ending.DIED)
             await old.close()
         self.history.clear()
-        self.session, self._has_heard, self._is_modern, self._in_doubt = None, False, False, False
+        self.session, self.has_heard, self._is_modern, self._in_doubt = None, False, False, False
         self.link.hold(self)
         self._channel = await StdioChannel.open(self.link.open_pipe)
         self._channel.look_back = self.link.look_back
@@ -114,7 +114,7 @@ class StdioClient(Client):
         return exchange
 
     async def _await_timed(self, exchange: Exchange, hasty: bool, is_alone: bool) -> Exchange:
-        is_started = self._has_heard
+        is_started = self.has_heard
         await self._await_answer(exchange, hasty)
         if is_started and exchange.response is not None and not _may_run_a_tool(exchange.request):
             self._window.note(exchange.seconds, is_alone)
@@ -129,7 +129,7 @@ class StdioClient(Client):
     def _may_overlap(self, request: Request) -> bool:
         """Only where it saves time, and nothing that comes back could be another's."""
         is_slow = _SLOW_ENOUGH_TO_OVERLAP < self.link.fastest < float("inf")
-        if not (is_slow or self.link.slowest > _SLOW_AT_TIMES) or not self._has_heard:
+        if not (is_slow or self.link.slowest > _SLOW_AT_TIMES) or not self.has_heard:
             return False
         return (
             self._channel is not None
@@ -185,7 +185,7 @@ class StdioClient(Client):
         request, timeout = exchange.request, self._timeout()
         if not request.is_owed:
             alone = 0.0
-        elif hasty and self._has_heard:
+        elif hasty and self.has_heard:
             alone = min(timeout / 2, max(_LEAST_WAIT, 3 * self.link.typical))
         else:
             alone = min(timeout, self.link.settings.timeout) / 2
@@ -200,12 +200,10 @@ class StdioClient(Client):
         if channel is None:
             return
         deadline = exchange.started + timeout
-        fence = Exchange(Request(self._fence_draft().render(), self.surface, self.session))
-        channel.begin(fence)
-        await fence.until(fence.is_settled, deadline - time.monotonic())
+        fence = await self._first_fence_answered(channel, exchange, deadline)
         if fence.response is not None:
-            self._has_heard = True
-            exchange.upset_fence = fence.error is not None
+            self.has_heard = True
+            exchange.upset_fence |= fence.error is not None
             # An error with no id can only be matched while its message is the latest.
             grace = max(_LEAST_WAIT, fence.seconds, 1.5 * self.link.lately_slowest)
             # The message went out before the fence, so a long wait has mostly been sat out.
@@ -229,6 +227,33 @@ class StdioClient(Client):
             if not frame.is_message or "method" in frame.value:
                 exchange.on_message = None
                 exchange.receive(frame)
+
+    async def _first_fence_answered(
+        self, channel: StdioChannel, before: Exchange, deadline: float
+    ) -> Exchange:
+        """A server that has swallowed one fence may answer another, and so has not stopped."""
+
+        def begin() -> Exchange:
+            request = Request(self._fence_draft().render(), self.surface, self.session)
+            channel.begin(fence := Exchange(request))
+            return fence
+
+        first = begin()
+        while (left := deadline - time.monotonic()) > 0:
+            if await first.until(first.is_settled, min(left, self.link.patience)):
+                return first
+            if self.has_heard or before.response is not None:
+                break  # So it is not still starting.
+        second = begin()
+        await second.until(second.is_settled, deadline - time.monotonic())
+        if first.is_settled() or second.response is None:
+            return first
+        first.end(Ending.SILENT)
+        before.upset_fence = before.swallowed_fence = True
+        if self.is_recorded:
+            self.link.record(first)
+            self._silent.append(first)
+        return second
 
     def _note_era(self, exchange: Exchange) -> None:
         request = exchange.request

@@ -116,6 +116,7 @@ def own_members(exchange: Exchange, first: Exchange | None) -> list[str]:
             on=("ping",),
             rank=-1,
         ),
+        Row("A valid ping", bool, on=("ping",), rank=1),
     ),
 )
 def ping_answer(exchange: Exchange) -> Verdicts:

@@ -109,6 +109,14 @@ OTHER_CLIENTS = (
     {"name": "Clïent 😀", "version": "", "title": "Another", "websiteUrl": "https://example.com"},
 )
 
+
+def _is_from_another_client(request: Request) -> bool:
+    info = as_object(request.meta.get(CLIENT_INFO_KEY, CLIENT_INFO))
+    return (
+        any(info.get(key) != ours for key, ours in CLIENT_INFO.items()) and request.has_served_twin
+    )
+
+
 client_info_matters = table(
     "MCP143",
     "client-info-matters",
@@ -119,7 +127,7 @@ client_info_matters = table(
     rows=(
         Row(
             "A request from a client of another name",
-            lambda r: r.meta.get(CLIENT_INFO_KEY, CLIENT_INFO) != CLIENT_INFO and r.has_served_twin,
+            _is_from_another_client,
             witnesses=lambda run: [
                 run.plain().with_meta(CLIENT_INFO_KEY, c) for c in OTHER_CLIENTS
             ],

@@ -74,7 +74,10 @@ def templates_list_shape(exchange: Exchange) -> Verdicts:
 )
 def uri_syntax(exchange: Exchange) -> Verdicts:
     request = exchange.request
-    if request.method != "resources/list" and not request.has_served_twin and not _is_bare(request):
+    is_sound_read = request.method == "resources/read" and syntax.is_uri(request.name)
+    if request.method != "resources/list" and not (
+        request.has_served_twin or is_sound_read or _is_bare(request)
+    ):
         return
     items = objects_in(dig(exchange.result, "resources") or dig(exchange.result, "contents"))
     # A link may be made from the arguments, and we are to blame for those.

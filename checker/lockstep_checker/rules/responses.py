@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from lockstep_checker.draft import Draft
 from lockstep_checker.latitude import may_be_refused_unread
 from lockstep_checker.outcome import is_client_error
-from lockstep_checker.request import Kind
+from lockstep_checker.request import Kind, Request
 from lockstep_checker.rule import (
     ALWAYS,
     ANY_ROW,
@@ -28,6 +28,7 @@ from lockstep_checker.wire.oddities import Oddity
 _ID_IS_UNCERTAIN = frozenset(
     {Oddity.DUPLICATE_KEY, Oddity.NOT_UTF8, Oddity.LONE_SURROGATE, Oddity.LINE_BREAK}
 )
+_FEW_WORDS = 300
 _KNOWN_EXTENSIONS = {facts.TASKS_EXTENSION, "io.modelcontextprotocol/ui"}
 
 
@@ -123,7 +124,22 @@ def _is_tool_timeout(exchange: Exchange) -> bool:
         and not request.params_misfit
         and request.name in request.surface.tools
         and not request.has_served_twin
+        and not _is_like_a_quick_call(request)
     )
+
+
+def _is_like_a_quick_call(request: Request) -> bool:
+    """A number or a long text may ask for any amount of work, and a few other words do not."""
+    quick = request.surface.quick_calls.get(request.name)
+    given = as_object(request.params.get("arguments"))
+    return quick is not None and all(
+        value == quick.get(key) or (isinstance(value, str) and _is_few_words(value))
+        for key, value in given.items()
+    )
+
+
+def _is_few_words(text: str) -> bool:
+    return len(text) < _FEW_WORDS and not any(map(str.isdigit, text))
 
 
 def _is_left_unanswered(exchange: Exchange) -> bool:

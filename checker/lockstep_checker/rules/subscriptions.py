@@ -76,6 +76,7 @@ def _of_subscription(exchange: Exchange) -> list[Json]:
     on=asking(facts.LISTEN),
     title="A subscription does not begin with its acknowledgment",
     fix=f"Send {facts.ACKNOWLEDGED} before anything else.",
+    unless=("one-response",),
     needs=_NOT_SERVED,
     traffic=(listen_briefly,),
 )

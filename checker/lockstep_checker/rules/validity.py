@@ -12,6 +12,7 @@ from lockstep_checker.rules.headers import header_defects
 from lockstep_checker.rules.meta import lacks_required_meta
 from lockstep_checker.run import Run
 from lockstep_checker.spec import facts
+from lockstep_checker.spec.facts import Era
 from lockstep_checker.wire.codec import dump
 
 _FEATURES = ("tools", "prompts", "resources")
@@ -93,18 +94,19 @@ valid_request_refused = table(
     *(f"{feature}.list-answered" for feature in _FEATURES),
     title="A valid request is refused",
     fix="Accept the whole range of values that the schema allows.",
+    eras=BOTH,
     unless=("MCP001", "MCP013", "MCP014", "MCP009", "MCP139"),
     rows=(
         Row(
             "A valid server/discover",
-            bool,
+            lambda request: request.era is Era.MODERN,
             cites=("discover.implemented",),
             on=(facts.DISCOVER,),
         ),
         *(
             Row(
                 f"A valid {feature}/list, which is served when it is put more plainly,",
-                lambda request: request.has_served_twin,
+                lambda request: request.has_served_twin and request.era is Era.MODERN,
                 cites=("meta.envelope-accepted", f"{feature}.list-answered"),
                 on=(f"{feature}/list",),
             )

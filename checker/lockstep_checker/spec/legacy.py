@@ -9,6 +9,7 @@ from lockstep_checker.spec.facts import MODERN_VERSION
 from lockstep_checker.spec.shapes import Implementation, ServerCapabilities, Shape, Text
 
 NO_SUCH_VERSION = "1900-01-01"
+FAR_OFF_VERSION = "2099-01-01"
 HEADERLESS_VERSION = "2025-03-26"
 """The last revision whose clients send no `MCP-Protocol-Version`."""
 
@@ -35,8 +36,8 @@ class InitializeResult(Shape):
 
 
 def is_no_version(value: Any) -> bool:
-    """Whether it can be no revision of MCP: past, future or draft."""
-    return isinstance(value, str) and not re.search(r"(?i)202[4-9]|20[3-9]\d|draft|^$", value)
+    """Whether it can be no revision of MCP: past, draft, or of the years to come."""
+    return isinstance(value, str) and not re.search(r"(?i)202[4-9]|20[3-8]\d|draft|^$", value)
 
 
 def link_in(link: str, version: str) -> str:

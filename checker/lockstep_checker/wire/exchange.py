@@ -136,7 +136,9 @@ class Exchange:
         """Whether we cancelled it, after which no response is owed."""
         self.is_oversized = False
         self.upset_fence = False
-        """Whether the plain request that followed it, to rule out a hang, got an error."""
+        """Whether the plain request that followed it, to rule out a hang, was not served."""
+        self.swallowed_fence = False
+        """Whether that request got no answer at all, though a later one did."""
         self.is_explained = False
         """Set by a probe that has found why this answer is wrong, so that no row blames it too."""
         self.resumptions: list[Exchange] = []

@@ -14,13 +14,13 @@ from lockstep_checker.spec.facts import (
     PARSE_ERROR,
     SUBSCRIPTION_KEY,
 )
-from lockstep_checker.wire.codec import Json, dig, is_integer, same_id
+from lockstep_checker.wire.codec import Json, dig, same_id
 from lockstep_checker.wire.exchange import MAX_BYTES, Ending, Exchange, Frame
+from lockstep_checker.wire.ledger import REMEMBERED, Ledger
 from lockstep_checker.wire.lines import LineReader
 from lockstep_checker.wire.process import OnGone, Pipe, Reader
 
 _INITIALIZED = "notifications/initialized"
-_REMEMBERED = 256
 _WAIT_FOR_NEWLINE = 2.5
 
 
@@ -32,8 +32,7 @@ class StdioChannel:
         self.ids_are_reliable = True
         self.look_back = 16
         self._lines = LineReader()
-        self._by_id: dict[str, Exchange] = {}
-        self._by_token: dict[str, Exchange] = {}
+        self._by_id, self._by_token = Ledger(), Ledger()
         self._recent: list[Exchange] = []
         self._early: list[Frame] = []
         self._flush_timer: asyncio.TimerHandle | None = None
@@ -48,11 +47,11 @@ class StdioChannel:
     def begin(self, exchange: Exchange) -> None:
         request = exchange.request
         if "id" in request.message:
-            _remember(self._by_id, request.id, exchange)
+            self._by_id.add(request.id, exchange)
         if "progressToken" in request.meta:
-            _remember(self._by_token, request.meta["progressToken"], exchange)
+            self._by_token.add(request.meta["progressToken"], exchange)
         self._recent.append(exchange)
-        del self._recent[:-_REMEMBERED]
+        del self._recent[:-REMEMBERED]
         while self._early:
             exchange.receive(self._early.pop(0))
         if self.gone.is_set():
@@ -103,9 +102,11 @@ class StdioChannel:
     def _deliver(self, frames: list[Frame]) -> None:
         for frame in frames:
             if not self._recent:
-                self._early = [*self._early[:_REMEMBERED], frame]
+                self._early = [*self._early[:REMEMBERED], frame]
                 continue
             owner = self._owner(frame.value) if frame.is_message else self._current()
+            if owner is None:
+                continue
             owner.receive(frame)
             if owner.ending is Ending.OBSTRUCTED:
                 self._give_up()
@@ -113,20 +114,21 @@ class StdioChannel:
             if owner.response is not None and owner.ending in (Ending.OPEN, Ending.SILENT):
                 owner.end(Ending.DONE)
 
-    def _owner(self, message: Json) -> Exchange:
+    def _owner(self, message: Json) -> Exchange | None:
+        """None for a late message about an exchange that nobody holds any more."""
         if "method" not in message:
             return self._asker(message)
         params = message.get("params")
         subscription = dig(params, "_meta", SUBSCRIPTION_KEY)
         if subscription is None and message["method"] == CANCELLED:
             subscription = dig(params, "requestId")
-        if subscription is not None and (owner := self._by_id.get(_key(subscription))):
+        if owner := self._by_id.find(subscription):
             is_repeat = message["method"] == ACKNOWLEDGED and owner.notifications(ACKNOWLEDGED)
             # A second acknowledgment is a newer subscription's, under the wrong id.
             unacknowledged = (e for e in self._waiting() if is_repeat and e.request.is_listen)
             return next(unacknowledged, owner)
         token = dig(params, "progressToken")
-        if token is not None and (owner := self._by_token.get(_key(token))):
+        if (owner := self._by_token.find(token)) or self._by_token.may_be_late(token):
             return owner
         if message["method"] == "notifications/message":
             # Nothing in it names its request, so any that asked for logs gets the benefit.
@@ -136,9 +138,11 @@ class StdioChannel:
                     return exchange
         return self._current()
 
-    def _asker(self, response: Json) -> Exchange:
+    def _asker(self, response: Json) -> Exchange | None:
         reply_id = response.get("id")
-        owner = None if reply_id is None else self._by_id.get(_key(reply_id))
+        owner = self._by_id.find(reply_id)
+        if (owner is None or owner.response is not None) and self._by_id.may_be_late(reply_id):
+            return None
         if owner and (owner.response is None or same_id(owner.response.get("id"), reply_id)):
             return self._unless_stale(owner, response)
         for exchange in self._recent[-2:] if reply_id is None else ():
@@ -193,21 +197,3 @@ class StdioChannel:
 def _is_plain(identifier: Any) -> bool:
     """Whether every number type holds it."""
     return re.fullmatch(r"[1-9][0-9]{0,6}", str(identifier)) is not None
-
-
-def _key(identifier: Any) -> str:
-    """Loose on purpose, so that an id which comes back with another type finds its request."""
-    if isinstance(identifier, dict | list):
-        return type(identifier).__name__
-    return str(int(identifier) if is_integer(identifier) else identifier)
-
-
-def _remember(table: dict[str, Exchange], identifier: Any, exchange: Exchange) -> None:
-    key = _key(identifier)
-    table.pop(key, None)
-    table[key] = exchange
-    if len(table) > _REMEMBERED:
-        oldest = next(iter(table))
-        held = table.pop(oldest)
-        if held.request.is_listen and held.ending is Ending.OPEN and not held.abandoned:
-            table[oldest] = held

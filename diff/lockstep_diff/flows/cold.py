@@ -9,7 +9,7 @@ from lockstep_checker.rules.sequels import ENOUGH_IDS
 from lockstep_checker.scenarios.legacy import LAST_EVENT_ID
 from lockstep_checker.scenarios.tasks import OLD_OPT_IN, old_task_methods
 from lockstep_checker.spec import facts
-from lockstep_checker.spec.legacy import HEADERLESS_VERSION, NO_SUCH_VERSION
+from lockstep_checker.spec.legacy import FAR_OFF_VERSION, HEADERLESS_VERSION, NO_SUCH_VERSION
 from lockstep_checker.spec.tasks import WITH_EXTENSION, WITH_OLD_TASKS
 from lockstep_checker.surface import Surface
 from lockstep_checker.wire.codec import Json, dig
@@ -76,7 +76,7 @@ def _handshakes(surface: Surface, anchor: Base) -> Iterator[Recipe]:
     for version in (NO_SUCH_VERSION, surface.legacy_version):
         yield flow("handshake", _opening(version, FULL_CAPABILITIES), ping, ping, is_cold=True)
     yield flow("cold start", _handshake(facts.LEGACY_VERSION), anchor, is_cold=True)
-    for version in (*facts.LEGACY_VERSIONS, facts.MODERN_VERSION):
+    for version in (FAR_OFF_VERSION, *facts.LEGACY_VERSIONS, facts.MODERN_VERSION):
         yield flow("handshake", _opening(version), is_cold=True)
 
 

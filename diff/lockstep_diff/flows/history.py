@@ -56,14 +56,17 @@ def _overlapping(_: Surface, bases: Bases) -> Iterator[Recipe]:
     served = [base for base in bases.core if base.method != facts.LISTEN]
     for group in (served, served[:1] * _BURST, served[::-1]):
         yield flow("overlap", *(Move(base, pace="overlap") for base in group[:-1]), group[-1])
+    alike = Move(served[0], (edit("id-integer", 801),), "overlap")
+    yield flow("overlap", alike, Move(served[0], (edit("id-string", "801"),)))
 
 
-def _cancellations(_: Surface, bases: Bases) -> Iterator[Recipe]:
+def _cancellations(surface: Surface, bases: Bases) -> Iterator[Recipe]:
     anchor = bases.core[0]
     for base in bases.core:
         yield flow("cancellation", Move(base, pace="cancel"), anchor, base)
     finished = Move(anchor, (edit("id-string", "finished"),))
-    yield flow("cancellation", finished, Base(facts.CANCELLED, {"requestId": "finished"}), anchor)
+    late = Base(facts.CANCELLED, {"requestId": "finished"})
+    yield flow("cancellation", finished, late, anchor, *[finished] * (not surface.speaks_legacy))
     notices: list[Json] = [
         *({"requestId": MADE_UP, "reason": reason} for reason in ("a", "", "é\n", None)),
         *({"requestId": value} for value in (-5, 2**53 - 7, *ILL_TYPED[3:9], None, "__proto__")),
@@ -98,6 +101,9 @@ def _subscriptions(_: Surface, bases: Bases) -> Iterator[Recipe]:
         yield flow("subscription", listen, anchor, listen, *[anchor] * OUTLIVING)
         yield flow("subscription", listen, *bases.core)
         yield flow("subscription", listen, Move(listen, (edit("filter", {}),)), anchor)
+        as_number, as_text = edit("id-integer", 800), edit("id-string", "800")
+        for held, beside in ((as_number, as_text), (as_text, as_number)):
+            yield flow("subscription", Move(listen, (held,)), Move(anchor, (beside,)), anchor)
 
 
 MAKERS = (

@@ -15,6 +15,15 @@ from lockstep_diff.mutations import edit
 from lockstep_diff.recipe import Base, Move, Recipe
 
 _POLLS = 4
+_NEARLY_WITH_TASKS = [
+    {**FULL_CAPABILITIES, holder: {name: {} for name in names}}
+    for holder, *names in (
+        ("extensions", "com.example/tasks"),
+        ("extensions", f"{facts.TASKS_EXTENSION}-more"),
+        ("extensions",),
+        ("experimental", facts.TASKS_EXTENSION),
+    )
+]
 
 
 def _task_methods(call: Base) -> tuple[Base, Base, Base]:
@@ -63,6 +72,8 @@ def _without_extension(_: Surface, bases: Bases) -> Iterator[Recipe]:
         get, _update, cancel = _task_methods(base)
         direct = replace(base, capabilities=FULL_CAPABILITIES)
         yield flow("task", base, *[get] * _POLLS, direct, direct, cancel)
+    for base in bases.task_only[:1] + bases.task_optional[:1]:
+        yield flow("task", *(replace(base, capabilities=each) for each in _NEARLY_WITH_TASKS))
     for base in bases.task_optional[:1]:
         direct = replace(base, capabilities=FULL_CAPABILITIES)
         opted = replace(direct, params={**base.params, **OLD_OPT_IN})

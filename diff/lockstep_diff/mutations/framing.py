@@ -180,7 +180,7 @@ _NO_OBJECTS: dict[str, Spelling] = {
 RAW_UTF8 = choice("raw-utf8", {"raw": _unescaped}, respelled, slot="utf8", is_last=True)
 
 MUTATIONS = (
-    choice("member-order", _ORDERS, slot="order", is_last=True),
+    choice("member-order", _ORDERS, slot="order", like="meta-key", is_last=True),
     RAW_UTF8,
     choice("whitespace", _WHITESPACE, respelled, slot="spelling", is_last=True),
     choice("escapes", _ESCAPINGS, respelled, slot="spelling", is_last=True),

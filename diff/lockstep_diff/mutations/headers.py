@@ -178,6 +178,23 @@ def _raw_argument(draft: Draft, text: str) -> Draft:
     return draft
 
 
+def _falsy_argument(draft: Draft, pair: tuple[Any, Any]) -> Draft:
+    """A mirrored argument that is false or 0, which a test for truth takes for an absent one."""
+    value, text = pair
+    tool = draft.surface.tools.get(str(dig(draft.message, "params", "name")), {})
+    for header, path, schema in mirrored(tool):
+        if schema.get("type") == ("boolean" if value is False else "integer"):
+            return at("params", "arguments", *path)(draft, value).with_header(header, text)
+    return draft
+
+
+_FALSY = {
+    "false and absent": (False, ABSENT),
+    "zero and absent": (0, ABSENT),
+    "false and true": (False, "true"),
+    "zero and one": (0, "1"),
+}
+
 MUTATIONS = (
     *_mirror("version-header", facts.VERSION_HEADER),
     Mutation(
@@ -213,6 +230,7 @@ MUTATIONS = (
         )
         for place in (1, 2)
     ),
+    choice("param-header-falsy", _FALSY, _falsy_argument, on=_CALL, only=_MODERN),
     Mutation(
         "name-header-raw",
         _raw_name,

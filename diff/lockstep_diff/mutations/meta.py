@@ -22,6 +22,7 @@ from lockstep_diff.values import (
 )
 
 _MODERN = ("modern",)
+_KEY = "meta-key"
 _VERSIONS = [
     *("2099-01-01", "2026-07-29", "2026-07-27", "1900-01-01", "2026-07-28-draft", "2026-7-28"),
     *("2026-07-28T00:00:00Z", "20260728", "2026/07/28", "2026-07", "2026-08-01", "2026-06-30"),
@@ -134,18 +135,28 @@ MUTATIONS = (
     _modern("version-ill-typed", _in_meta(VERSION_KEY), [20260728, None, [facts.MODERN_VERSION]]),
     choice("meta-missing", _MISSING, only=_MODERN),
     Mutation("meta-ill-typed", at("params", "_meta"), ["a", None, [], 5, True, {}]),
-    Mutation("meta-key", _as_key, META_KEYS, slot="key", domain="key"),
+    Mutation(_KEY, _as_key, META_KEYS, slot="key", domain="key"),
     Mutation("meta-key-ill-formed", _as_key, ILL_FORMED_KEYS, domain="text"),
-    Mutation("meta-value", _in_meta("com.example/value"), JSON_VALUES, "value", domain="json"),
+    Mutation(
+        "meta-value", _in_meta("com.example/value"), JSON_VALUES, "value", domain="json", like=_KEY
+    ),
     Mutation(
         "meta-many-keys",
         lambda draft, count: _merged_into()(draft, {f"a/k{n}": n for n in range(count)}),
         [10, 40, 300, 1100],
         slot="keys",
+        like=_KEY,
     ),
-    Mutation("trace-context", _merged_into(), _TRACE_CONTEXTS, slot="trace"),
+    Mutation("trace-context", _merged_into(), _TRACE_CONTEXTS, slot="trace", like=_KEY),
     Mutation("progress-integer", _in_meta("progressToken"), INTEGERS, "token", domain="integer"),
-    Mutation("progress-string", _in_meta("progressToken"), FEW_TEXTS, "token", domain="text"),
+    Mutation(
+        "progress-string",
+        _in_meta("progressToken"),
+        FEW_TEXTS,
+        "token",
+        domain="text",
+        like="progress-integer",
+    ),
     Mutation("progress-ill-typed", _in_meta("progressToken"), [*NUMBERS[:4], None, True, [], {}]),
     _modern("log-level", _in_meta(facts.LOG_LEVEL_KEY), list(facts.LOG_LEVELS), slot="level"),
     _modern(

@@ -114,6 +114,19 @@ def _extra(*path: str) -> Setter:
     return lambda draft, key: at("params", *path, key)(draft, "a")
 
 
+def _watching(draft: Draft, pick: Callable[[list[str]], list[str]]) -> Draft:
+    """Subscribes to some of the listed resources, where the server offers that."""
+    uris = draft.surface.announcements.get("resourceSubscriptions")
+    return (
+        at("params", "notifications", "resourceSubscriptions")(draft, pick(uris)) if uris else draft
+    )
+
+
+_WATCHED: dict[str, Callable[[list[str]], list[str]]] = {
+    "one": lambda uris: uris[:1],
+    "one twice": lambda uris: uris[:1] * 2,
+    "all": lambda uris: uris[::-1],
+}
 _WRONG_PARTS: dict[str, Any] = {"absent": ABSENT, "number": 5, "null": None, "array": []}
 _COMPLETION_PARTS = {
     f"{'.'.join(path)} {name}": (path, value)
@@ -178,7 +191,7 @@ MUTATIONS = (
     Mutation(
         "completion-value",
         at("params", "argument", "value"),
-        TEXTS[:70],
+        ["zzz", *TEXTS[:70]],
         on=_COMPLETE,
         domain="text",
     ),
@@ -196,6 +209,7 @@ MUTATIONS = (
         lambda draft, part: at("params", *part[0])(draft, part[1]),
         on=_COMPLETE,
     ),
+    choice("filter-resources", _WATCHED, _watching, on=_LISTEN),
     Mutation("filter", at("params", "notifications"), _FILTERS, on=_LISTEN),
     Mutation(
         "filter-ill-typed", at("params", "notifications"), [ABSENT, *ILL_TYPED[:5]], on=_LISTEN
