@@ -9,8 +9,9 @@ from lockstep_checker.rule import Rule
 from lockstep_checker.settings import Settings
 from lockstep_checker.target import Target, TargetError
 from lockstep_diff.budget import Budget
-from lockstep_diff.campaign import Campaign, one_for_each_cause
+from lockstep_diff.campaign import Campaign
 from lockstep_diff.case import Case
+from lockstep_diff.findings import one_for_each_cause
 from lockstep_diff.replay import ReplayResult, run_replay
 from mcp_lockstep.corpus import Corpus
 from mcp_lockstep.report.assemble import Stopwatch, assemble

@@ -3,6 +3,6 @@
 import gc
 
 
-def collect_seldom() -> None:
+def collect_seldom(objects: int = 20_000) -> None:
     """Traffic is many small objects in few cycles; the default spends a fifth of a run on them."""
-    gc.set_threshold(20_000, 10, 5)
+    gc.set_threshold(objects, 10, 5)

@@ -1,8 +1,10 @@
 """Small values made from a JSON Schema: arguments for a tool, and answers to a form."""
 
+import json
 import math
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from lockstep_checker.settings import Settings
@@ -56,13 +58,22 @@ def takes_duration(tool: Json, settings: Settings) -> bool:
 
 def example(schema: Any, *, seconds: float = BRIEF, is_full: bool = False) -> Any:
     """A small value that fits the schema. `is_full` fills in optional properties too."""
-    root = as_object(schema)
+    try:
+        text = json.dumps(as_object(schema))
+    except RecursionError:
+        return {}
+    return json.loads(_example(text, seconds, is_full))
+
+
+@lru_cache(maxsize=256)
+def _example(schema: str, seconds: float, is_full: bool) -> str:
+    """In and out as JSON, since the same few schemas are asked about all through a run."""
+    root = json.loads(schema)
     attempts = [(branch, full) for full in (is_full, True) for branch in range(_MOST_BRANCHES)]
     made = (_Maker(root, seconds, *attempt).make(root) for attempt in attempts)
     first = next(made)
-    if not violations(root, first):
-        return first
-    return next((value for value in made if violations(root, value) == []), first)
+    fitting = (value for value in made if violations(root, value) == [])
+    return json.dumps(next(fitting, first) if violations(root, first) else first)
 
 
 def invalid_arguments(tool: Json, valid: Json) -> Iterator[Json]:

@@ -53,6 +53,8 @@ async def run_check(target: Target, settings: Settings, rules: Sequence[Rule]) -
     except UnreachableError as error:
         problem = link.redactor.text(f"no MCP answer came: {error}")
         return CheckResult(link.label, problems=[problem], is_unreachable=True, stderr=link.stderr)
+    finally:
+        exchanges.clear()  # Or the traffic waits in a cycle for the garbage collector.
     return CheckResult(
         label=link.label,
         era=link.surface.era,

@@ -17,10 +17,9 @@ from lockstep_checker.target import Target, TargetError
 from lockstep_diff.bases import find_bases
 from lockstep_diff.budget import Budget
 from lockstep_diff.case import Case
-from lockstep_diff.causes import ABOUT_IDS, Cause, Sighting, cause_name, unexplained
+from lockstep_diff.causes import Cause, unexplained
 from lockstep_diff.compare import Comparison
-from lockstep_diff.findings import Keeper, finding_of
-from lockstep_diff.history import ids_of
+from lockstep_diff.findings import Keeper, finding_of, is_worth_telling, one_for_each_cause, our_bug
 from lockstep_diff.inquiry import Inquiry
 from lockstep_diff.plan import Plan
 from lockstep_diff.replay import Replayed, replay_all
@@ -127,7 +126,8 @@ class Campaign:
         ]
         found += [finding for each in self.replayed.values() for finding in each.findings]
         faults = self._search.reference_faults if self._search and not self.reference else {}
-        return one_for_each_cause([*found, *map(self._our_bug, faults.values())])
+        bugs = [our_bug(self._rig.reference, each) for each in faults.values() if self._rig]
+        return one_for_each_cause([*found, *bugs])
 
     def flaky(self) -> list[Finding]:
         names = {finding.cause for finding in self.findings()}
@@ -138,7 +138,7 @@ class Campaign:
                 for cause in self._causes()
                 if cause.is_dismissed
                 and not (cause.is_excused or cause.name in names or cause.shown.sign in signs)
-                and _is_worth_telling(cause.shown, self.settings.timeout)
+                and is_worth_telling(cause.shown, self.settings.timeout)
             ]
         )
 
@@ -149,42 +149,3 @@ class Campaign:
         ours = self._rig.target, shown.trial
         finding = finding_of(shown.rule, shown.breach, cause.name, ours, theirs, keep)
         return replace(finding, count=cause.count)
-
-    def _our_bug(self, shown: Sighting) -> Finding:
-        assert self._rig is not None
-        fixture = f"--fixture {self.link.surface.era} --transport {self.target.transport}"
-        name = "reference." + cause_name(shown.rule, shown.breach, shown.exchange)
-        found = finding_of(shown.rule, shown.breach, name, (self._rig.reference, shown.trial), None)
-        return replace(
-            found,
-            severity="note",
-            requirements=[],
-            title="Our own reference broke this rule, which is a bug in mcp-lockstep",
-            fix="Please report it to mcp-lockstep. It says nothing about your server.",
-            reproduce=f"mcp-lockstep replay {fixture} --case {shown.trial.case.packed()}",
-        )
-
-
-def _is_worth_telling(shown: Sighting, timeout: float) -> bool:
-    """Not so a silence that we did not wait out, nor trouble with an id that we had used before."""
-    exchange = shown.exchange
-    if shown.rule.name == "one-response" and exchange.response is not None and not exchange.others:
-        return False  # The answer came in the end.
-    if shown.trial.has_stalled or (
-        shown.is_silence and exchange.started + timeout > time.monotonic()
-    ):
-        return False
-    request = exchange.request
-    is_about_ids = (
-        request.session is not None or not request.is_http or shown.rule.name in ABOUT_IDS
-    )
-    return not (ids_of(shown.move) and is_about_ids)
-
-
-def one_for_each_cause(findings: Sequence[Finding]) -> list[Finding]:
-    firsts: dict[tuple[str, str | None], Finding] = {}
-    for finding in findings:
-        first = firsts.setdefault(key := (finding.rule_id, finding.cause), finding)
-        if first is not finding:
-            firsts[key] = replace(first, count=(first.count or 0) + (finding.count or 0))
-    return list(firsts.values())

@@ -11,6 +11,7 @@ from functools import cached_property, lru_cache
 
 from lockstep_checker.judge import Judgement
 from lockstep_checker.latitude import latitudes_of
+from lockstep_checker.request import Kind
 from lockstep_checker.rule import Breach, Rule
 from lockstep_checker.spec import facts
 from lockstep_checker.wire.codec import show
@@ -136,7 +137,8 @@ class Sighting:
             self.recipe.moves[: self.place], self.trial.exchanges, strict=False
         ):
             # It does not matter how a message was broken.
-            is_unread = exchange.code == facts.PARSE_ERROR
+            is_broken = exchange.request.kind is Kind.NOT_JSON
+            is_unread = is_broken or exchange.code == facts.PARSE_ERROR
             names = ["parse error"] if is_unread else [edit.mutation.name for edit in move.edits]
             found.update(f"after {name}" for name in names)
         return found

@@ -1,6 +1,7 @@
 """Turns a breach that a case showed into a finding, with both servers' answers."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import msgspec
@@ -8,7 +9,10 @@ import msgspec
 from lockstep_checker.finding import Finding
 from lockstep_checker.rule import Breach, Rule
 from lockstep_checker.tally import finding_for, target_words
+from lockstep_checker.wire.codec import dig
 from lockstep_diff.case import Case
+from lockstep_diff.causes import ABOUT_IDS, Sighting, cause_name
+from lockstep_diff.history import ids_of
 from lockstep_diff.side import Side
 from lockstep_diff.trial import Trial
 
@@ -46,3 +50,45 @@ def finding_of(
         reference=theirs and [theirs[0].link.evidence(each) for each in theirs[1].exchanges],
         reproduce=f"mcp-lockstep replay {target_words(link)} {where}",
     )
+
+
+def our_bug(reference: Side, shown: Sighting) -> Finding:
+    fixture = f"--fixture {reference.surface.era} --transport {reference.surface.transport}"
+    name = "reference." + cause_name(shown.rule, shown.breach, shown.exchange)
+    return msgspec.structs.replace(
+        finding_of(shown.rule, shown.breach, name, (reference, shown.trial), None),
+        severity="note",
+        requirements=[],
+        title="Our own reference broke this rule, which is a bug in mcp-lockstep",
+        fix="Please report it to mcp-lockstep. It says nothing about your server.",
+        reproduce=f"mcp-lockstep replay {fixture} --case {shown.trial.case.packed()}",
+    )
+
+
+def is_worth_telling(shown: Sighting, timeout: float) -> bool:
+    """Not so a silence that we did not wait out, nor trouble with an id that we had used before."""
+    exchange = shown.exchange
+    if shown.rule.name == "one-response" and exchange.response is not None and not exchange.others:
+        return False  # The answer came in the end.
+    if shown.trial.has_stalled or (
+        shown.is_silence and exchange.started + timeout > time.monotonic()
+    ):
+        return False
+    request = exchange.request
+    if not request.is_http and exchange.error is not None and dig(exchange.response, "id") is None:
+        return False  # It may be the late answer to another message.
+    is_about_ids = (
+        request.session is not None or not request.is_http or shown.rule.name in ABOUT_IDS
+    )
+    return not (ids_of(shown.move) and is_about_ids)
+
+
+def one_for_each_cause(findings: Sequence[Finding]) -> list[Finding]:
+    firsts: dict[tuple[str, str | None], Finding] = {}
+    for finding in findings:
+        first = firsts.setdefault(key := (finding.rule_id, finding.cause), finding)
+        if first is not finding:
+            firsts[key] = msgspec.structs.replace(
+                first, count=(first.count or 0) + (finding.count or 0)
+            )
+    return list(firsts.values())

@@ -12,7 +12,7 @@ AFTER_UPSET = "after an upset"
 
 
 class Leads:
-    """Each kind of edit gives a lead once, so that a common fault cannot eat the budget."""
+    """Each sort of edit gives a lead once, so that a common fault cannot eat the budget."""
 
     def __init__(self, bases: Bases) -> None:
         self._core = bases.core
@@ -32,8 +32,8 @@ class Leads:
 
     def follow(self, move: Move) -> None:
         """The fence after this move failed. A fence is not judged, so a step takes its place."""
-        labels = tuple(edit.label for edit in move.edits) or (move.base.method,)
-        if labels not in self._followed:
-            self._followed.add(labels)
+        names = tuple(edit.mutation.name for edit in move.edits) or (move.base.method,)
+        if names not in self._followed:
+            self._followed.add(names)
             fences = (base for base in self._core if base.method in (facts.DISCOVER, "ping"))
             self._waiting += [Recipe((move, Move(base)), AFTER_UPSET) for base in fences]

@@ -56,7 +56,7 @@ class App:
         response = Response()
         channel = HttpChannel(response, self._exit)
         request = HttpRequest(scope["method"], read_headers(scope), scope)
-        call = channel.call = Call(self.server, channel, body, request)
+        channel.carry(call := Call(self.server, channel, body, request))
         call.principal = scope.get(PRINCIPAL)
         self.server.receive(call)
         if response.head and response.ended and not response.aborted:

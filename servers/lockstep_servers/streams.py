@@ -1,6 +1,7 @@
 """One HTTP response as the core writes it: a JSON body, or SSE that a legacy client can resume."""
 
 import asyncio
+import weakref
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -50,7 +51,7 @@ class Response:
 
 
 class HttpChannel(Channel):
-    call: Call
+    _call: weakref.ref[Call]
 
     def __init__(self, response: Response, on_exit: Callable[[int], None] | None) -> None:
         self.response = response
@@ -61,6 +62,16 @@ class HttpChannel(Channel):
         self._name = ""
         self._sent = 0
         self._history: deque[tuple[int, bytes]] | None = None
+
+    def carry(self, call: Call) -> None:
+        """The call holds the channel, so that both are freed with no work for the collector."""
+        self._call = weakref.ref(call)
+
+    @property
+    def call(self) -> Call:
+        call = self._call()
+        assert call is not None
+        return call
 
     @property
     def state(self) -> dict[str, Any]:

@@ -141,3 +141,11 @@ def test_a_server_that_wants_credentials_gets_a_short_report_that_says_so():
         done = lockstep("check", "--http", url)
     assert done.returncode == 2
     assert "--header" in done.stdout and len(done.stdout.splitlines()) < 30
+
+
+def test_a_pattern_that_matches_no_tool_is_noted():
+    allowed = ("--allow-tool", "add,echo", "--allow-tool", "ech*")
+    with served("modern+no-deprecated") as url:
+        code, report = json_report("check", "--http", url, *allowed)
+    (note,) = report["findings"]
+    assert (code, note["severity"], "add,echo" in note["observed"]) == (0, "note", True)

@@ -13,10 +13,14 @@ from pathlib import Path
 import pytest
 
 from lockstep_checker.rule import RESULTS, watch
+from lockstep_checker.rules import select
 from lockstep_checker.runner import run_check
 from lockstep_checker.settings import Settings
 from lockstep_diff.reference import memory_target
+from lockstep_servers.declaration import fault
 from lockstep_servers.fixtures import declarations, load
+from lockstep_servers.seams import on_error, on_response
+from lockstep_servers.wire import Delay
 from tests.support import LOCKSTEP
 
 # These break no rule, however unpleasant they are.
@@ -97,3 +101,19 @@ def test_no_grandchild_is_left_behind(command, ending, tmp_path):
         assert b"Traceback" not in process.stderr.read()
     assert (process.returncode == 0) is (ending is None)
     assert eventually(lambda: not any(map(is_running, pids.read_text().split())))
+
+
+def test_a_swallowed_request_is_not_taken_for_a_hang():
+    def answer(call, data):
+        is_lost = call.id is not None and call.server.state.pop("is_upset", False)
+        return () if is_lost else (Delay(0.001), data)
+
+    upset = on_error(lambda call, _: call.server.state.update(is_upset=True), -32700)
+    own = [fault("swallows", "Loses what follows broken JSON.", upset, on_response(answer))]
+
+    async def check():
+        with memory_target(load("modern+swallows", own), "stdio") as target:
+            return await run_check(target, Settings(timeout=1.5), select(["MCP101", "MCP112"]))
+
+    result = asyncio.run(check())
+    assert [f.observed for f in result.findings] == ["A server/discover request got no answer."]

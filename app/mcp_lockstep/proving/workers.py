@@ -12,6 +12,8 @@ from mcp_lockstep.proving.subjects import Library, Subject
 from mcp_lockstep.report.model import MatrixRow
 from mcp_lockstep.tuning import collect_seldom
 
+_MORE_THAN_THE_ROWS_AT_WORK_HOLD = 600_000
+
 Note = Callable[[int, tuple[MatrixRow, list[str]]], None]
 _Line = tuple[int, tuple[MatrixRow, list[str]]]
 
@@ -53,7 +55,7 @@ def _work() -> None:
         sys.stdout.buffer.write(msgspec.json.encode((place, proof)) + b"\n")
         sys.stdout.flush()
 
-    collect_seldom()
+    collect_seldom(_MORE_THAN_THE_ROWS_AT_WORK_HOLD)
     share = msgspec.json.decode(sys.stdin.buffer.read(), type=dict[int, Subject])
     run(prove_each(Library(RULES), share, note))
 

@@ -70,6 +70,7 @@ MODULES = (
     "auth_tasks",
     "validity",
     "consistency",
+    "permissions",
 )
 
 RULES: tuple[Rule, ...] = tuple(

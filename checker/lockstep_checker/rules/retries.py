@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from itertools import pairwise
 
 from lockstep_checker.rule import SEQUELS, Stage, Verdict, Verdicts, breach, watch
@@ -26,6 +27,7 @@ _ABOUT_REFUSAL = re.compile(r"(?i)declin|cancel|refus|reject|denied|abort")
 _ABOUT_MISTAKE = re.compile(rb"(?i)invalid|not valid|error|expected|must be")
 
 
+@lru_cache(maxsize=16)
 def _as_attempt(asked: Exchange, retry: Exchange) -> Attempt | None:
     one, other = asked.request, retry.request
     if not is_interim(asked) or (one.method, one.capabilities) != (

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from lockstep_checker.arguments import WORD
 from lockstep_checker.client import Client
@@ -29,9 +30,12 @@ GUARDS_ITS_STATE = "test_input_required_result_tampered_state"
 _MOST_SUBJECTS = 4
 
 
+_right_retry = lru_cache(maxsize=16)(retry_params)  # Several rules ask in turn about one question.
+
+
 def _changed_retry(asked: Exchange, change: str) -> Json:
     """The params of a retry with one of the changes of `tampering`, or with none for ""."""
-    params = retry_params(asked)
+    params = dict(_right_retry(asked))
     if change in ANSWER_CHANGES:
         params["inputResponses"] = ANSWER_CHANGES[change](asked_in(asked))
     elif change:

@@ -140,7 +140,7 @@ class Exchange:
         self.swallowed_fence = False
         """Whether that request got no answer at all, though a later one did."""
         self.is_explained = False
-        """Set by a probe that has found why this answer is wrong, so that no row blames it too."""
+        """Set where it is known why this answer is wrong, so that no rule blames it too."""
         self.resumptions: list[Exchange] = []
         """The GET requests with which a legacy stream was taken up again."""
         self.on_message: Callable[[Exchange, Json], None] | None = None

@@ -145,6 +145,9 @@ class StdioChannel:
             return None
         if owner and (owner.response is None or same_id(owner.response.get("id"), reply_id)):
             return self._unless_stale(owner, response)
+        if owner and owner.response is not None and owner.response.get("id") is None:
+            owner.is_explained = True  # It was given another message's late error.
+            return None
         for exchange in self._recent[-2:] if reply_id is None else ():
             if exchange.request.method == _INITIALIZED and exchange.response is None:
                 return exchange
