@@ -5,7 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from lockstep_checker.latitude import Latitude, latitudes_of
-from lockstep_checker.outcome import ANYTHING, HANDLED, RESULT, Outcome, error, is_client_error
+from lockstep_checker.outcome import (
+    ANYTHING,
+    HANDLED,
+    RESULT,
+    Outcome,
+    error,
+    is_client_error,
+    is_throttled,
+)
 from lockstep_checker.request import Kind, Request
 from lockstep_checker.rule import (
     ANY_ROW,
@@ -32,7 +40,7 @@ from lockstep_checker.wire.oddities import Oddity
 _REMEMBERED_RESULTS = 4
 _LARGE = 2**18
 _ASKING = {method: asking(method) for method in (*facts.KNOWN_METHODS, facts.CANCELLED)}
-_ONLY_LARGE = frozenset({Oddity.LONG, Oddity.DEEP})
+_ONLY_LARGE = frozenset({Oddity.LONG, Oddity.DEEP, Oddity.BIG_NUMBER})
 _SERVED_OR_SHORT_OF_CAPABILITIES = RESULT | error(facts.MISSING_CAPABILITY)
 _SERVED_OR_NOT_OFFERED = RESULT | error(facts.METHOD_NOT_FOUND)
 
@@ -247,6 +255,8 @@ def _known(method: str) -> str:
 def _has_reacted(exchange: Exchange) -> bool:
     """Rows judge what was said. A missing or mangled response is for the watches."""
     request = exchange.request
+    if is_throttled(exchange):
+        return False
     if exchange.response is not None:
         return not request.is_request or exchange.is_served or exchange.code is not None
     if request.is_owed:

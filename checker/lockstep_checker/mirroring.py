@@ -1,6 +1,5 @@
 """How each `Mcp-Param-*` header of a call stands to the argument that it mirrors."""
 
-import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
@@ -13,6 +12,7 @@ from lockstep_checker.spec.syntax import is_header_safe
 from lockstep_checker.wire.codec import Json, decode_header_value, dig, encode_header_value
 
 _TYPES = {"string": str, "integer": int, "boolean": bool}
+_FALSE = ("false", "0", "no", "off", "")
 
 
 class Mirror(Enum):
@@ -74,7 +74,10 @@ def _compare(header: str | None, value: Any, kind: type | None) -> Mirror:
 
 
 def _may_be_read_as(text: str, value: int) -> bool:
-    """As `True` may be for true, and `+42` for 42. Only plain spellings surely differ."""
+    """As `True` may be for true, and `+42` for 42. No reading makes 42 of `42x`."""
     if type(value) is bool:
-        return text != encode_header_value(not value)
-    return not re.fullmatch(r"-?[1-9][0-9]{0,14}|0", text)
+        return text.strip().lower() in (("true", "1", "yes", "on") if value else _FALSE)
+    try:
+        return float(text.strip() or 0) == value
+    except ValueError:
+        return text[:2].lower() in ("0x", "0o", "0b")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -38,6 +39,15 @@ def status(code: int) -> Outcome:
 def is_client_error(exchange: Exchange) -> bool:
     return exchange.status is not None and 400 <= exchange.status < 500
 
+
+def is_throttled(exchange: Exchange) -> bool:
+    """Servers must limit rates, and no code is set for it, so such an error says nothing more."""
+    if exchange.error is None:
+        return False
+    return exchange.code == 429 or bool(_THROTTLED.search(str(exchange.error.get("message"))[:300]))
+
+
+_THROTTLED = re.compile(r"(?i)rate.?limit|too many (?:requests|calls)|throttl|quota|slow down")
 
 ENVELOPE_CODES = (
     facts.PARSE_ERROR,

@@ -132,6 +132,8 @@ def _unserved(surface: Surface) -> Iterator[Base]:
         yield Base("prompts/get", {"name": MADE_UP})
     if not surface.speaks_legacy:
         yield _listen(surface)
+    if surface.has_tasks and not surface.speaks_legacy:
+        yield Base("tasks/get", {"taskId": MADE_UP}, FULL_WITH_TASKS)
 
 
 def _listen(surface: Surface) -> Base:

@@ -19,7 +19,14 @@ from lockstep_diff.budget import Budget
 from lockstep_diff.case import Case
 from lockstep_diff.causes import Cause, unexplained
 from lockstep_diff.compare import Comparison
-from lockstep_diff.findings import Keeper, finding_of, is_worth_telling, one_for_each_cause, our_bug
+from lockstep_diff.findings import (
+    Keeper,
+    finding_of,
+    is_worth_telling,
+    needs_confirming,
+    one_for_each_cause,
+    our_bug,
+)
 from lockstep_diff.inquiry import Inquiry
 from lockstep_diff.plan import Plan
 from lockstep_diff.replay import Replayed, replay_all
@@ -118,11 +125,11 @@ class Campaign:
         return unexplained([cause for cause in found if cause.shown.rule.code in self._codes])
 
     def findings(self) -> list[Finding]:
-        """One that was cut short before its confirmation stands, unless it is mere silence."""
+        """One that was cut short before its confirmation stands, unless it may be no fault."""
         found = [
             self._finding(cause, self.keep)
             for cause in self._causes()
-            if cause.is_confirmed or not (cause.is_dismissed or cause.shown.is_silence)
+            if cause.is_confirmed or not (cause.is_dismissed or needs_confirming(cause.shown))
         ]
         found += [finding for each in self.replayed.values() for finding in each.findings]
         faults = self._search.reference_faults if self._search and not self.reference else {}
@@ -137,7 +144,7 @@ class Campaign:
                 self._finding(cause, None)
                 for cause in self._causes()
                 if cause.is_dismissed
-                and not (cause.is_excused or cause.name in names or cause.shown.sign in signs)
+                and not (cause.name in names or cause.shown.sign in signs)
                 and is_worth_telling(cause.shown, self.settings.timeout)
             ]
         )

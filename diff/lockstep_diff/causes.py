@@ -6,6 +6,7 @@ with the features that its shrunk case still has, and explains any breach that h
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
@@ -54,6 +55,8 @@ class Sighting:
     judgement: Judgement
     rule: Rule
     breach: Breach
+    is_unanswered: bool
+    """Whether the breach is that no answer had come when it was judged. One may have come since."""
 
     @property
     def exchange(self) -> Exchange:
@@ -68,7 +71,7 @@ class Sighting:
         # Which rule is blamed for a wrong refusal depends on what else the request holds.
         if self.is_wrong_answer and not self.exchange.is_served:
             return "refused", self.exchange.describe()
-        if _ONE_RESPONSE in self.breach.cites and self.exchange.response is None:
+        if self.is_unanswered:
             return self.rule.code, _symptom(self.exchange)
         return self.rule.code, _template(self.breach.observed)
 
@@ -144,6 +147,18 @@ class Sighting:
         return found
 
 
+def sightings_in(recipe: Recipe, trial: Trial, judgements: Sequence[Judgement]) -> list[Sighting]:
+    return [
+        Sighting(recipe, trial, place, judgement, rule, breach, _is_unanswered(breach, exchange))
+        for place, (exchange, judgement) in enumerate(zip(trial.exchanges, judgements, strict=True))
+        for rule, breach in judgement.broken
+    ]
+
+
+def _is_unanswered(breach: Breach, exchange: Exchange) -> bool:
+    return _ONE_RESPONSE in breach.cites and exchange.response is None
+
+
 def _essence(edit: Edit) -> set[str]:
     if edit.is_plainest:
         return {edit.mutation.name}
@@ -161,8 +176,6 @@ class Cause:
     is_confirmed: bool = False
     is_dismissed: bool = False
     """Whether it did not repeat in a new conversation."""
-    is_excused: bool = False
-    """Whether it was dismissed because the server may well be right."""
     needs_past: bool = False
     """Whether its case, sent again at once, did not show it."""
     is_lasting: bool = False

@@ -10,6 +10,7 @@ from lockstep_checker.finding import Finding
 from lockstep_checker.rule import Breach, Rule
 from lockstep_checker.tally import finding_for, target_words
 from lockstep_checker.wire.codec import dig
+from lockstep_diff.absence import says_item_is_missing
 from lockstep_diff.case import Case
 from lockstep_diff.causes import ABOUT_IDS, Sighting, cause_name
 from lockstep_diff.history import ids_of
@@ -65,11 +66,15 @@ def our_bug(reference: Side, shown: Sighting) -> Finding:
     )
 
 
+def needs_confirming(shown: Sighting) -> bool:
+    return shown.is_unanswered or says_item_is_missing(shown)
+
+
 def is_worth_telling(shown: Sighting, timeout: float) -> bool:
-    """Not so a silence that we did not wait out, nor trouble with an id that we had used before."""
+    """Not so an item that went, a wait that we cut short, or an id that we had used before."""
     exchange = shown.exchange
-    if shown.rule.name == "one-response" and exchange.response is not None and not exchange.others:
-        return False  # The answer came in the end.
+    if says_item_is_missing(shown) or (shown.is_unanswered and exchange.has_answer()):
+        return False
     if shown.trial.has_stalled or (
         shown.is_silence and exchange.started + timeout > time.monotonic()
     ):

@@ -10,9 +10,9 @@ from functools import partial
 from typing import Any
 
 from lockstep_checker.judge import Judgement
-from lockstep_checker.spec import facts
+from lockstep_diff.absence import is_plainly_gone, says_item_is_missing, was_there, with_controls
 from lockstep_diff.brakes import Brakes
-from lockstep_diff.causes import Cause, Sighting, Sign
+from lockstep_diff.causes import Cause, Sighting, Sign, sightings_in
 from lockstep_diff.history import with_pasts
 from lockstep_diff.recipe import Base, Move, Recipe
 from lockstep_diff.shrink import Probe, shrink
@@ -25,7 +25,6 @@ _MOST_RESTARTS = 4
 _MOST_AT_WORK = 6
 _BRIEF_WAIT = 0.03
 _MOST_DISMISSED = 3
-_ABOUT_AN_ITEM = (*facts.ROUND_TRIP_METHODS, "completion/complete")
 
 
 class Inquiry:
@@ -48,11 +47,7 @@ class Inquiry:
     def sightings(
         self, recipe: Recipe, trial: Trial, judgements: Sequence[Judgement] | None = None
     ) -> list[Sighting]:
-        found = [
-            Sighting(recipe, trial, place, judgement, rule, breach)
-            for place, judgement in enumerate(judgements or self._side.judged(trial))
-            for rule, breach in judgement.broken
-        ]
+        found = sightings_in(recipe, trial, judgements or self._side.judged(trial))
         # A wrong answer may shrink to a case for which another rule takes the blame.
         return [each for each in found if each.rule.code in self._codes or each.is_wrong_answer]
 
@@ -86,8 +81,9 @@ class Inquiry:
         cause.also.append(first.features)
         cause.needs_past = not again
         cause.is_lasting = bool(again) and self._is_lasting(shown)
-        if self._may_be_gone(cause):
-            cause.is_dismissed = cause.is_excused = True
+        if is_plainly_gone(shown):
+            cause.is_dismissed, cause.is_lasting = True, False
+            self._side.surface.served.discard(shown.exchange.request.gist)
         elif self._side.is_stdio or first.is_silence:
             self.later(lambda: self._confirm(cause, first, past))
         else:
@@ -108,20 +104,6 @@ class Inquiry:
         moves = shown.recipe.moves
         is_plain = len(moves) == 1 and not moves[0].edits and moves[0].base in self.inherent
         return is_plain and not self.is_inherent(shown)
-
-    def _may_be_gone(self, cause: Cause) -> bool:
-        """A tool that we ran may have taken away what is now said not to exist."""
-        shown = cause.shown
-        is_missed = shown.exchange.code in (facts.INVALID_PARAMS, facts.LEGACY_NOT_FOUND)
-        if not (is_missed and shown.is_wrong_answer and self._side.link.settings.allow_tools):
-            return False
-        is_after_call = any(
-            m.base.method == "tools/call" for m in shown.recipe.moves[: shown.place]
-        )
-        is_plain = not shown.move.edits and not self.is_inherent(shown)
-        return shown.move.base.method in _ABOUT_AN_ITEM and (
-            cause.needs_past or is_after_call or is_plain
-        )
 
     def later(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Beside the search, or after it if the server does not run twice at once."""
@@ -225,6 +207,9 @@ class Inquiry:
             if found is not None:
                 cause.also.append(cause.essentials)
                 cause.essentials = found.essentials(self._anchor)
+        if found is not None and says_item_is_missing(found):
+            controlled = None if is_plainly_gone(found) else await fresh(with_controls(found))
+            found = found if controlled and was_there(controlled) else None
         if found is None:
             cause.is_dismissed = not side.link.is_lost
         else:

@@ -9,7 +9,7 @@ from itertools import takewhile
 
 from lockstep_checker.wire.exchange import Ending
 from lockstep_diff.bases import Bases
-from lockstep_diff.causes import Sighting, Sign
+from lockstep_diff.causes import Sighting, Sign, sightings_in
 from lockstep_diff.compare import Comparison
 from lockstep_diff.inquiry import Inquiry
 from lockstep_diff.leads import AFTER_UPSET, Leads
@@ -222,12 +222,11 @@ class Search:
         return [recipe for recipe in takewhile(bool, earlier) if recipe][:_PAST][::-1]
 
     def _blame_reference(self, pair: _Pair) -> None:
-        for place, judgement in enumerate(self._reference.judged(pair.theirs)):
-            for rule, breach in judgement.broken:
-                sighting = Sighting(pair.recipe, pair.theirs, place, judgement, rule, breach)
-                # What is wrong with its results, it has copied from the target's catalogue.
-                if not sighting.is_silence and (rule.rows or sighting.exchange.result is None):
-                    self.reference_faults.setdefault(sighting.sign, sighting)
+        for sighting in sightings_in(pair.recipe, pair.theirs, self._reference.judged(pair.theirs)):
+            # What is wrong with its results, it has copied from the target's catalogue.
+            is_own = sighting.rule.rows or sighting.exchange.result is None
+            if is_own and not sighting.is_silence:
+                self.reference_faults.setdefault(sighting.sign, sighting)
 
     def _count(self, sighting: Sighting) -> bool:
         if cause := self._inquiry.known(sighting):

@@ -110,8 +110,8 @@ async def play_steps(client: Client, trial: Trial, sending: list[Sent]) -> None:
             client.adopt(exchanges[-1])
         else:
             exchanges.append(await client.send(message, hasty=True))
-            await _let_progress_end(client, exchanges[-1])
         sending.clear()
+        await _let_progress_end(client, exchanges[-1])
         if exchanges[-1].ending.is_fatal or exchanges[-1].ending is Ending.UNSENT:
             break
     for exchange in exchanges:

@@ -1,26 +1,31 @@
 """Faults behind a value that only one kind of case holds, and lawful things that resemble them."""
 
+import re
+
 import pytest
 
 from lockstep_diff.budget import Budget
+from lockstep_servers.asgi import respond
 from lockstep_servers.declaration import fault
 from lockstep_servers.seams import (
     before_gate,
     drop_gate,
+    on_headers,
     on_response,
     on_result,
     refuse,
+    wrap_app,
 )
-from lockstep_servers.wire import Delay
+from lockstep_servers.wire import Delay, Head
 from tests.diff.running import search
 
 TASKS = "io.modelcontextprotocol/tasks"
 
 
-def found_with(*seams, transport="stdio", cases=4000, most=1, tools=()):
-    own = [fault("planted", "Is under test.", *seams)]
+def found_with(*seams, transport="stdio", cases=5000, most=1, tools=(), base="modern"):
+    own = [fault("planted", "Is under test.", *seams, base=base)]
     budget = Budget(cases, findings=most)
-    return search("modern+planted", transport, budget, own=own, timeout=1.5, allow_tools=tools)
+    return search(f"{base}+planted", transport, budget, own=own, timeout=1.5, allow_tools=tools)
 
 
 def argument(call, name):
@@ -50,6 +55,36 @@ def any_extension_will_do(call):
         extensions[TASKS] = {}
 
 
+def read_like_parse_int(_, headers):
+    if digits := re.match(r"-?\d+", headers.get("mcp-param-priority", "")):
+        headers["mcp-param-priority"] = digits[0]
+
+
+def cut_fraction(call):
+    if type(priority := argument(call, "priority")) is float and abs(priority) < 100:
+        call.params["arguments"]["priority"] = int(priority)
+
+
+def drop_address(call):
+    if isinstance(argument(call, "address"), dict):
+        del call.params["arguments"]["address"]
+
+
+def bad_gateway_for_zero(app, _):
+    async def gateway(scope, receive, send):
+        event = await receive()
+        if b'"id":0,' in event.get("body", b""):
+            return await respond(send, Head(502, {"content-type": "text/html"}), b"Bad gateway")
+        events = [event]
+
+        async def receive_again():
+            return events.pop() if events else await receive()
+
+        return await app(scope, receive_again, send)
+
+    return gateway
+
+
 def silent_when(when):
     return on_response(lambda call, data: () if when(call) else (data,))
 
@@ -67,6 +102,23 @@ FAULTS = {
         "transport": "http",
         "tools": ("route",),
     },
+    "param-header-mismatch.served.param-header-2.with-a-fraction": {
+        "seams": [on_headers(read_like_parse_int)],
+        "transport": "http",
+        "tools": ("route",),
+    },
+    "arguments-not-validated.served.tool-number.number": {
+        "seams": [before_gate("params-shape", cut_fraction, "tools/call")],
+        "tools": ("route",),
+    },
+    "arguments-not-validated.served": {
+        "seams": [before_gate("params-shape", drop_address, "tools/call")],
+        "tools": ("json_schema_2020_12_tool",),
+    },
+    "one-response.http-502.id-integer.zero": {
+        "seams": [wrap_app(bad_gateway_for_zero)],
+        "transport": "http",
+    },
     "task-unasked": {
         "seams": [before_gate("params-shape", any_extension_will_do, "tools/call")],
         "tools": ("slow_compute",),
@@ -82,7 +134,9 @@ FAULTS = {
 def test_it_is_found(cause):
     how = dict(FAULTS[cause])
     report = found_with(*how.pop("seams"), **how)
-    assert [finding.cause for finding in report.findings] == [cause]
+    assert cause in [finding.cause for finding in report.findings]
+    assert len({finding.rule_id for finding in report.findings}) == 1
+    assert report.problems is None
 
 
 def test_an_answer_that_is_thousands_of_messages_late_is_not_taken_for_another():
@@ -112,3 +166,40 @@ def test_what_a_tool_has_removed_is_not_missed(transport):
     seams = refuse(is_removed, -32602, "No such prompt"), on_result(remove, "tools/call")
     report = found_with(*seams, transport=transport, cases=1500, most=None, tools=("echo",))
     assert (report.findings, report.flaky) == ([], None)
+
+
+def test_an_item_may_come_and_go_by_itself():
+    def is_away(call):
+        return call.method == "resources/read" and call.server.count("reads") % 40 > 20
+
+    report = found_with(refuse(is_away, -32602, "No such resource"), cases=1200, most=None)
+    assert (report.findings, report.flaky) == ([], None)
+
+
+@pytest.mark.parametrize(("code", "message"), [(429, "No"), (-32603, "Rate limit exceeded")])
+def test_a_rate_limit_is_no_refusal_of_how_a_request_is_written(code, message):
+    def is_past_limit(call):
+        return call.method == "prompts/get" and call.server.count("gets") > 20
+
+    report = found_with(refuse(is_past_limit, code, message), cases=600, most=None)
+    assert (report.findings, report.flaky) == ([], None)
+
+
+def test_a_legacy_server_may_end_a_session_at_any_time():
+    def end_some(call, _):
+        if call.session and call.server.count("results") % 25 == 0:
+            call.server.sessions.clear()
+
+    report = found_with(on_result(end_some), base="legacy", transport="http", cases=900, most=None)
+    assert (report.findings, report.flaky, report.problems) == ([], None, None)
+    assert report.cases == 900
+
+
+def test_a_tool_that_is_slow_now_and_then_is_neither_silent_nor_the_end_of_the_run():
+    def late_by_turns(call, data):
+        is_late = "progressToken" in call.meta and call.server.count("calls") == 5
+        return (Delay(1.2), data) if is_late else (data,)
+
+    slow = on_response(late_by_turns, "tools/call")
+    report = found_with(slow, cases=600, most=None, tools=("echo",))
+    assert (report.findings, report.problems) == ([], None)

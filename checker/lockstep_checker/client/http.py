@@ -9,7 +9,7 @@ from dataclasses import replace
 from lockstep_checker.client.base import Client, rendered
 from lockstep_checker.draft import Draft
 from lockstep_checker.link import Link
-from lockstep_checker.request import Request
+from lockstep_checker.request import Request, Session
 from lockstep_checker.spec import facts
 from lockstep_checker.target import Headers
 from lockstep_checker.wire.exchange import Ending, Exchange, Sent
@@ -18,6 +18,7 @@ from lockstep_checker.wire.http import why_unsendable
 CONNECTIONS = 8
 _MOST_LINGERING = 32
 _TIME_TO_END_STREAM = 0.01
+_SESSION_ENDED = "the server had ended the session"
 _AT_ONCE = 0.1
 _MOST_RETRIES = 3
 _MOST_RESUMPTIONS = 20
@@ -32,16 +33,25 @@ class HttpClient(Client):
         self._slots = asyncio.Semaphore(CONNECTIONS)
         self._lingering: deque[Exchange] = deque()
         self._generation = link.generation
+        self._renewal = asyncio.Lock()
+        self._deleted: Session | None = None
         self.has_heard = link.surface.era is not None
 
     async def send(self, message: Draft | Sent, *, hasty: bool = False) -> Exchange:
         async with self._slots:
+            if self._renewal.locked():
+                async with self._renewal:
+                    pass
             if self.link.recovery.locked() or self._generation != self.link.generation:
                 async with self.link.recovery:
                     await self._rejoin()
             exchange = await self._send_now(message)
             if exchange.ending in (Ending.CUT, Ending.SILENT) and not exchange.has_answer():
                 exchange = await self._look_into(exchange, message)
+            elif exchange.status == 502 and exchange.ending is Ending.OBSTRUCTED:
+                exchange = await self._look_behind_gateway(exchange, message)
+            elif exchange.status == 404 and await self._has_lost_session(exchange):
+                exchange = await self._in_new_session(exchange, message)
         return self._conclude(exchange)
 
     async def begin(self, message: Draft | Sent) -> Exchange:
@@ -52,6 +62,8 @@ class HttpClient(Client):
             if not any(name.lower() == facts.SESSION_HEADER.lower() for name, _ in edits):
                 sent = replace(sent, headers=(*sent.headers, (facts.SESSION_HEADER, session.id)))
         request = Request(sent, self.surface, session)
+        if sent.verb == "DELETE":
+            self._deleted = session
         if problem := why_unsendable(sent):
             exchange = Exchange(request)
             exchange.end(Ending.UNSENT, problem)
@@ -121,6 +133,9 @@ class HttpClient(Client):
             await stream.until(stream.is_over, deadline - time.monotonic())
             self._channel.drop(stream)
             exchange.resumptions.append(stream)
+            if stream.status == 404 and await self._has_lost_session(stream):
+                for each in (exchange, stream):
+                    each.end(Ending.UNSENT, _SESSION_ENDED)
             if not stream.is_stream:
                 return
             for frame in stream.frames:
@@ -153,6 +168,42 @@ class HttpClient(Client):
             if not is_restarted:
                 link.give_up("the server went away, and --start is not there to bring it back")
             return again
+
+    async def _look_behind_gateway(self, failed: Exchange, message: Draft | Sent) -> Exchange:
+        """A 502 that comes for this message and not for a plain one is the server's answer."""
+        if self.surface.era is None:
+            return failed
+        for is_suspect in (False, False, True, True, False):
+            trial = await self._send_now(message if is_suspect else self._fence_draft())
+            if is_suspect and trial.status != 502:
+                return trial
+            if not is_suspect and trial.result is None:
+                return failed
+        failed.ending, failed.detail = Ending.DONE, ""
+        return failed
+
+    async def _has_lost_session(self, refused: Exchange) -> bool:
+        """A legacy server may end a session at any time, and says so with 404."""
+        session = refused.request.session
+        if session is None or session.id is None or session is self._deleted:
+            return False
+        if refused.request.header(facts.SESSION_HEADER) != session.id:
+            return False
+        ping = self.draft("ping").with_header(facts.SESSION_HEADER, session.id)
+        (answer := await self._send_now(ping)).is_explained = True
+        return answer.status == 404
+
+    async def _in_new_session(self, refused: Exchange, message: Draft | Sent) -> Exchange:
+        refused.end(Ending.UNSENT, _SESSION_ENDED)
+        if not self._is_opened:
+            return refused
+        async with self._renewal:
+            if self.session is refused.request.session:
+                await self._greet()
+        again = await self._send_now(message)
+        if again.status == 404 and await self._has_lost_session(again):
+            again.end(Ending.UNSENT, _SESSION_ENDED)
+        return again
 
     def _lose(self, failed: Exchange) -> Exchange:
         what = failed.request.method or "a message"

@@ -34,6 +34,7 @@ from lockstep_checker.wire.exchange import Exchange
 from lockstep_checker.wire.guard import MADE_UP
 
 FOREIGN_ORIGIN = "https://attacker.example"
+_RESPONSES = ({"jsonrpc", "id", "result"}, {"jsonrpc", "id", "error"})
 _MODERN_ONLY = "binds only a server that has no legacy side"
 _NO_STREAM = "the server answered with no event stream"
 
@@ -126,11 +127,13 @@ def notification_status(exchange: Exchange) -> Verdicts:
     kinds = (Kind.NOTIFICATION, Kind.RESPONSE) if is_legacy else (Kind.NOTIFICATION,)
     if request.kind not in kinds or (request.may_be_unread and request.kind is Kind.NOTIFICATION):
         return
+    is_sound_response = request.message.keys() in _RESPONSES and type(request.id) in (str, int)
     if code is not None and (code >= 400 or (code == 202 and not exchange.body)):
         yield None
-    elif not exchange.ending.is_fatal and not may_be_refused_unread(request):
+    elif not exchange.ending.is_fatal and (is_sound_response or not may_be_refused_unread(request)):
         answer = exchange.describe() if code is None else f"HTTP {code}"
-        observed = f"A notification got {answer}{' with a body' if exchange.body else ''}."
+        what = "response" if request.kind is Kind.RESPONSE else "notification"
+        observed = f"A {what} got {answer}{' with a body' if exchange.body else ''}."
         yield Breach(observed, cites=(notification_status.tests[is_legacy],))
 
 

@@ -4,12 +4,14 @@ import asyncio
 from dataclasses import replace
 
 from lockstep_checker.answers import FULL_CAPABILITIES
+from lockstep_checker.request import Request
 from lockstep_checker.rule import LEGACY, Verdicts, asking, breach, watch
 from lockstep_checker.rules.sequels import is_sound, steps_to
 from lockstep_checker.rules.shaped import shape_rule
 from lockstep_checker.run import Run
 from lockstep_checker.scenarios.legacy import (
     NEEDS_SECOND_SESSION,
+    capable_calls,
     greet,
     leave,
     listening,
@@ -17,6 +19,7 @@ from lockstep_checker.scenarios.legacy import (
 )
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.legacy import NO_SUCH_VERSION, InitializeResult, is_no_version
+from lockstep_checker.spec.shapes import ClientCapabilities, Implementation, misfit
 from lockstep_checker.surface import Surface
 from lockstep_checker.wire.codec import dig, show
 from lockstep_checker.wire.exchange import Exchange
@@ -181,3 +184,35 @@ def request_before_initialized(ping: Exchange) -> Verdicts:
         for request in requests_in(step):
             if request["method"] != "ping":
                 yield breach(f"It sent {show(request['method'])} first.", step)
+
+
+def _is_sound_opening(request: Request) -> bool:
+    """A first message, for the version that the server has settled on before."""
+    is_first = request.session is None and not request.earlier and not request.in_doubt
+    return (
+        is_first
+        and is_sound(request)
+        and request.params.get("protocolVersion") == request.surface.legacy_version
+        and misfit(request.params.get("capabilities"), ClientCapabilities) is None
+        and misfit(request.params.get("clientInfo"), Implementation) is None
+    )
+
+
+@watch(
+    "MCP609",
+    "initialize-refused",
+    "legacy.initialize-result",
+    on=asking("initialize"),
+    title="A valid initialize is refused",
+    fix="Accept any id, any clientInfo, and capabilities that the server has no use for.",
+    eras=LEGACY,
+    traffic=(capable_calls,),
+)
+def initialize_refused(handshake: Exchange) -> Verdicts:
+    """Other errors may only mean that an HTTP server has no room for a second session."""
+    request = handshake.request
+    codes = [facts.INVALID_PARAMS, facts.PARSE_ERROR] + [facts.INTERNAL_ERROR] * (
+        not request.is_http
+    )
+    if _is_sound_opening(request):
+        yield f"A valid initialize got {handshake.describe()}." if handshake.code in codes else None

@@ -12,10 +12,12 @@ from lockstep_checker.run import Run
 from lockstep_checker.scenarios.calls import has_succeeded, quick_tools, tool_params
 from lockstep_checker.scenarios.steps import Steps, holds_up
 from lockstep_checker.spec import facts
+from lockstep_checker.spec.json_schema import resolve
 from lockstep_checker.wire.codec import Json, as_object, dig, show
 from lockstep_checker.wire.exchange import Exchange
 
 _MOST_TOOLS = 12
+_DEEPEST = 4
 _RIGHT_CODES = (facts.INVALID_PARAMS, facts.MISSING_CAPABILITY)
 # A server may ask for what is missing, find the mistake inside a task, or fail for other reasons.
 _NOT_RUN = Outcome(
@@ -32,10 +34,20 @@ def _is_numeral(text: str) -> bool:
     return True
 
 
-def _is_beyond_coercion(value: Any, schema: Json) -> bool:
+def _is_beyond_coercion(value: Any, schema: Json, root: Json, depth: int = 0) -> bool:
+    if schema.keys() - {"description", "title"} == {"$ref"}:
+        schema = as_object(resolve(root, schema["$ref"]))
     kind, choices = schema.get("type"), schema.get("enum")
-    if "$ref" in schema or value is None:
+    if "$ref" in schema or value is None or depth > _DEEPEST:
         return False
+    if kind == "object" and isinstance(value, dict):
+        members = as_object(schema.get("properties"))
+        return any(
+            _is_beyond_coercion(item, as_object(members.get(key)), root, depth + 1)
+            for key, item in value.items()
+        )
+    if kind == "integer" and type(value) is float:
+        return not value.is_integer()
     if kind in ("string", "number", "integer") and isinstance(value, dict) and value:
         return True
     if not isinstance(value, str) or not value.strip():
@@ -61,7 +73,7 @@ def has_invalid_arguments(request: Request) -> bool:
         n not in arguments and _is_surely_needed(properties.get(n, {})) for n in required_in(schema)
     ):
         return True
-    return any(_is_beyond_coercion(v, properties.get(k, {})) for k, v in arguments.items())
+    return any(_is_beyond_coercion(v, properties.get(k, {}), schema) for k, v in arguments.items())
 
 
 async def _call_with_invalid_arguments(run: Run) -> list[Exchange]:

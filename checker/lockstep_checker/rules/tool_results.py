@@ -33,6 +33,7 @@ from lockstep_checker.spec.validation import violations
 from lockstep_checker.wire.codec import Json, as_object, dig, show
 from lockstep_checker.wire.exchange import Exchange
 from lockstep_checker.wire.guard import MADE_UP
+from lockstep_checker.wire.oddities import Oddity
 
 _ALWAYS_FAILS = "test_error_handling"
 """In the official suite's surface, a tool whose own work fails."""
@@ -83,7 +84,7 @@ def tool_result_shape(exchange: Exchange) -> Verdicts:
 )
 def output_schema_broken(exchange: Exchange) -> Verdicts:
     result, request = _call_result(exchange), exchange.request
-    if result is None or result.get("isError") or request.oddities:
+    if result is None or result.get("isError") or request.oddities - {Oddity.BIG_NUMBER}:
         return
     schema = dig(request.surface.tools, str(request.name), "outputSchema")
     if not isinstance(schema, dict):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from lockstep_checker.arguments import WORD, example
-from lockstep_checker.spec.json_schema import DEFAULT_DIALECT, dialect_of
+from lockstep_checker.spec.json_schema import DEFAULT_DIALECT, dialect_of, resolve
 from lockstep_checker.spec.validation import violations
 from lockstep_checker.wire.codec import Json, as_object, dig
 
@@ -49,3 +49,12 @@ def external_arguments(tool: Json) -> list[str]:
     """Those whose schema is at another address."""
     properties = as_object(dig(tool, "inputSchema", "properties"))
     return [key for key, child in properties.items() if "://" in str(dig(child, "$ref"))]
+
+
+def nested_mistakes(tool: Json, valid: Json) -> Iterator[Json]:
+    """Arguments with nonsense in a member of an object, where a shallow validator does not look."""
+    root = as_object(tool.get("inputSchema"))
+    for name, child in as_object(root.get("properties")).items():
+        child = as_object(resolve(root, dig(child, "$ref")) or child)
+        for key in list(as_object(child.get("properties")))[:1]:
+            yield {**valid, name: {**as_object(valid.get(name)), key: _NONSENSE}}

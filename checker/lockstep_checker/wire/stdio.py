@@ -127,6 +127,8 @@ class StdioChannel:
             # A second acknowledgment is a newer subscription's, under the wrong id.
             unacknowledged = (e for e in self._waiting() if is_repeat and e.request.is_listen)
             return next(unacknowledged, owner)
+        if self._by_id.may_be_late(subscription):
+            return None
         token = dig(params, "progressToken")
         if (owner := self._by_token.find(token)) or self._by_token.may_be_late(token):
             return owner

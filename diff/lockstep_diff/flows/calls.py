@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
+from itertools import islice, product
 
 from lockstep_checker.scenarios.decoy import ways_out
 from lockstep_checker.scenarios.misfits import (
     ONE_OF_EACH_TYPE,
     dialect_mistakes,
     external_arguments,
+    nested_mistakes,
 )
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.mirrored import mirrored
@@ -20,6 +21,7 @@ from lockstep_diff.flows.making import flow, in_turns
 from lockstep_diff.mutations import BY_NAME, edit
 from lockstep_diff.recipe import Base, Move, Recipe
 
+_MOST_NESTED = 2
 _MOST_WATCHED = 20
 _TOOL_NEWS = {"toolsListChanged": True}
 
@@ -83,6 +85,8 @@ def _close_reading(surface: Surface, bases: Bases) -> Iterator[Recipe]:
     for call in bases.calls:
         tool, valid = surface.tools[call.params["name"]], call.params["arguments"]
         for _, bad in dialect_mistakes(tool, valid):
+            yield flow("arguments", _with(call, arguments=bad))
+        for bad in islice(nested_mistakes(tool, valid), _MOST_NESTED):
             yield flow("arguments", _with(call, arguments=bad))
         for key in external_arguments(tool):
             each = (_with(call, arguments={**valid, key: value}) for value in ONE_OF_EACH_TYPE)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from lockstep_checker.answers import FULL_CAPABILITIES
+from lockstep_checker.answers import FULL_CAPABILITIES, FULL_WITH_TASKS
 from lockstep_checker.draft import CLIENT_INFO
 from lockstep_checker.rules.sequels import ENOUGH_IDS
 from lockstep_checker.scenarios.legacy import LAST_EVENT_ID
@@ -19,9 +19,9 @@ from lockstep_diff.case import FIRST_EVENT_ID, placeholder
 from lockstep_diff.flows.lists import lists_in
 from lockstep_diff.flows.making import flow, using
 from lockstep_diff.mutation import Edit, Mutation
-from lockstep_diff.mutations import edit
+from lockstep_diff.mutations import BY_NAME, edit
 from lockstep_diff.recipe import Base, Move, Recipe
-from lockstep_diff.values import interleaved
+from lockstep_diff.values import FEW_TEXTS, interleaved
 
 _RESUME = Mutation(
     "last-event-id",
@@ -35,7 +35,10 @@ def cold_flows(surface: Surface, bases: Bases) -> list[Recipe]:
     """On stdio, each of these costs a start of the server."""
     anchor, rest = bases.core[0], [Move(base) for base in bases.core]
     if surface.speaks_legacy:
-        groups = _handshakes(surface, anchor), _tasks(surface, bases), _sessions(surface, anchor)
+        groups = (
+            *(_handshakes(surface, anchor), _greetings(surface, anchor)),
+            *(_tasks(surface, bases), _sessions(surface, anchor)),
+        )
         return interleaved(*map(list, groups))
     firsts = [
         *(Move(anchor, (edit(name),)) for name in ("version", "meta-missing", "client-absent")),
@@ -78,6 +81,18 @@ def _handshakes(surface: Surface, anchor: Base) -> Iterator[Recipe]:
     yield flow("cold start", _handshake(facts.LEGACY_VERSION), anchor, is_cold=True)
     for version in (FAR_OFF_VERSION, *facts.LEGACY_VERSIONS, facts.MODERN_VERSION):
         yield flow("handshake", _opening(version), is_cold=True)
+
+
+def _greetings(surface: Surface, anchor: Base) -> Iterator[Recipe]:
+    """Valid handshakes with several unusual values each, since each may cost a process."""
+    opening = _opening(surface.legacy_version)
+    capabilities = [FULL_WITH_TASKS, *reversed(BY_NAME["greeting-capabilities"].values)]
+    for turn, declared in enumerate(capabilities):
+        names = ("id-integer" if turn % 2 else "id-string", "greeting-client-name", "meta-key")
+        edits = [edit(name, BY_NAME[name].values[turn]) for name in names]
+        edits += [edit("greeting-client-version", FEW_TEXTS[-turn])]
+        odd = (edit("greeting-capabilities", declared), *edits, *opening.edits)
+        yield flow("handshake", replace(opening, edits=odd), _INITIALIZED, anchor, is_cold=True)
 
 
 def _tasks(surface: Surface, bases: Bases) -> Iterator[Recipe]:

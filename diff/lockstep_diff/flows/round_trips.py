@@ -10,6 +10,7 @@ from lockstep_checker.scenarios.calls import Trip, asked_in, plain_params, retry
 from lockstep_checker.scenarios.retrying import other_arguments
 from lockstep_checker.scenarios.tampering import ALTERATIONS
 from lockstep_checker.surface import Surface
+from lockstep_checker.wire.codec import Json
 from lockstep_checker.wire.exchange import Exchange
 from lockstep_diff.bases import Bases
 from lockstep_diff.flows.making import TAMPERINGS, flow, in_turns, using
@@ -17,11 +18,17 @@ from lockstep_diff.mutations import BY_NAME, edit
 from lockstep_diff.recipe import Base, Move, Recipe
 
 _MOST_ASKERS = 6
+_NEARLY_ENOUGH: tuple[Json, ...] = (
+    {"elicitation": {"form": {}}, "sampling": {"context": {}}},
+    {"experimental": {"elicitation": {}, "sampling": {}, "roots": {}}},
+    {"roots": {}},
+)
 
 
 def _round_trips(_: Surface, bases: Bases) -> Iterator[Recipe]:
     for base, _result in bases.interim:
-        yield flow("round trip", *(replace(base, capabilities=c) for c in PARTIAL_CAPABILITIES))
+        lacking = (*PARTIAL_CAPABILITIES, *_NEARLY_ENOUGH)
+        yield flow("round trip", *(replace(base, capabilities=each) for each in lacking))
     for base, result in bases.interim[:_MOST_ASKERS]:
         uses = {"inputResponses": "inputResponses"} if "inputRequests" in result else {}
         state = {"requestState": "requestState"} if "requestState" in result else {}

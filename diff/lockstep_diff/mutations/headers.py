@@ -6,9 +6,9 @@ from typing import Any
 
 from lockstep_checker.arguments import WORD
 from lockstep_checker.draft import Draft
+from lockstep_checker.mirroring import typed_mirrors
 from lockstep_checker.spec import facts
 from lockstep_checker.spec.facts import JSON_TYPE, SSE_TYPE
-from lockstep_checker.spec.mirrored import mirrored
 from lockstep_checker.wire.codec import ABSENT, decode_header_value, dig, to_sentinel
 from lockstep_checker.wire.guard import MADE_UP
 from lockstep_diff.mutation import Mutation, Setter, at, choice
@@ -169,31 +169,27 @@ def _raw_name(draft: Draft, text: str) -> Draft:
     return draft.with_param(key, name).with_header(facts.NAME_HEADER, name)
 
 
-def _raw_argument(draft: Draft, text: str) -> Draft:
-    """A mirrored argument whose header holds the same characters, with no encoding."""
+def _mirrored_argument(draft: Draft, value: Any, *in_header: Any) -> Draft:
+    """Sets the first mirrored argument of the value's type, and its header if that is given."""
     tool = draft.surface.tools.get(str(dig(draft.message, "params", "name")), {})
-    for header, path, schema in mirrored(tool):
-        if schema.get("type") == "string":
-            return at("params", "arguments", *path)(draft, text).with_header(header, text)
+    for header, path, kind in typed_mirrors(tool):
+        if kind is type(value):
+            changed = at("params", "arguments", *path)(draft, value)
+            return changed.with_header(header, *in_header) if in_header else changed
     return draft
 
 
-def _falsy_argument(draft: Draft, pair: tuple[Any, Any]) -> Draft:
-    """A mirrored argument that is false or 0, which a test for truth takes for an absent one."""
-    value, text = pair
-    tool = draft.surface.tools.get(str(dig(draft.message, "params", "name")), {})
-    for header, path, schema in mirrored(tool):
-        if schema.get("type") == ("boolean" if value is False else "integer"):
-            return at("params", "arguments", *path)(draft, value).with_header(header, text)
-    return draft
-
-
+# A test for truth takes these for absent arguments.
 _FALSY = {
     "false and absent": (False, ABSENT),
     "zero and absent": (0, ABSENT),
     "false and true": (False, "true"),
     "zero and one": (0, "1"),
 }
+_HARD_TO_MIRROR = [
+    *("b", "=?base64?YQ==?=", "é", " a ", "a, b", "a\nb", "100%41", '"a"', "a b", "=?", "😀>>>???"),
+    *(False, 0, -7, 2**31, facts.MAX_SAFE_INTEGER, 10**6),
+]
 
 MUTATIONS = (
     *_mirror("version-header", facts.VERSION_HEADER),
@@ -212,9 +208,10 @@ MUTATIONS = (
     ),
     *_mirror("name-header", facts.NAME_HEADER, tuple(facts.NAMED_BY)),
     *_mirror("param-header", facts.PARAM_HEADER_PREFIX, _CALL),
+    Mutation("param-value", _mirrored_argument, _HARD_TO_MIRROR, on=_CALL, only=_MODERN),
     Mutation(
         "param-header-raw",
-        _raw_argument,
+        lambda draft, text: _mirrored_argument(draft, text, text),
         [_LATIN, "a\x7f", "a\x85", "a\tb"],
         on=_CALL,
         only=_MODERN,
@@ -230,7 +227,13 @@ MUTATIONS = (
         )
         for place in (1, 2)
     ),
-    choice("param-header-falsy", _FALSY, _falsy_argument, on=_CALL, only=_MODERN),
+    choice(
+        "param-header-falsy",
+        _FALSY,
+        lambda d, pair: _mirrored_argument(d, *pair),
+        on=_CALL,
+        only=_MODERN,
+    ),
     Mutation(
         "name-header-raw",
         _raw_name,

@@ -124,6 +124,11 @@ def _modern(name: str, put: Setter, values: list[Any], **details: Any) -> Mutati
     return Mutation(name, put, values, only=_MODERN, **details)
 
 
+def _greeting(name: str, values: list[Any], *path: str) -> Mutation:
+    """What a legacy client says once, in its handshake."""
+    return Mutation(name, at("params", *path), values, on=("initialize",), only=("legacy",))
+
+
 MUTATIONS = (
     _modern("version", _in_meta(VERSION_KEY), _VERSIONS, domain="text"),
     choice(
@@ -194,5 +199,8 @@ MUTATIONS = (
         slot="extension",
         domain="json",
     ),
+    _greeting("greeting-capabilities", _CAPABILITIES, "capabilities"),
+    _greeting("greeting-client-name", TEXTS, "clientInfo", "name"),
+    _greeting("greeting-client-version", FEW_TEXTS, "clientInfo", "version"),
     _modern("capabilities-ill-typed", _in_meta(CAPABILITIES_KEY), _ILL_TYPED_CAPABILITIES),
 )

@@ -21,6 +21,7 @@ from lockstep_diff.values import (
     MEMBER_NAMES,
     NUMBERS,
     TEXTS,
+    interleaved,
 )
 
 _LISTS = tuple(facts.LIST_MEMBERS)
@@ -77,6 +78,10 @@ def _name_key(draft: Draft) -> str:
 
 def _name(draft: Draft, value: Any) -> Draft:
     return draft.with_param(_name_key(draft), value)
+
+
+def _made_up_name(draft: Draft, text: str) -> Draft:
+    return _name(draft, f"{MADE_UP}-{text}")
 
 
 def _missed_name(draft: Draft, miss: Callable[[str], str]) -> Draft:
@@ -142,11 +147,12 @@ MUTATIONS = (
     Mutation("cursor-ill-typed", at("params", "cursor"), ILL_TYPED, on=_LISTS),
     Mutation(
         "name-made-up",
-        lambda draft, text: _name(draft, f"{MADE_UP}-{text}"),
+        _made_up_name,
         TEXTS,
-        on=(*_GET, *_CALL, "tasks/get"),
+        on=(*_GET, *_CALL),
         domain="text",
     ),
+    Mutation("task-made-up", _made_up_name, FEW_TEXTS, on=facts.TASK_METHODS, domain="text"),
     Mutation("name-unlisted", _name, ["nothing", *MEMBER_NAMES, "", " ", "0", "null"], on=_NAMED),
     choice("name-near-miss", NEAR_MISSES, _missed_name, on=_NAMED),
     Mutation("name-ill-typed", _ill_typed_name, [5, ABSENT, None, True, [], {}, 0], on=_NAMED),
@@ -154,7 +160,7 @@ MUTATIONS = (
     Mutation("template-value", _template_value, TEXTS[:70], on=_READ, domain="text"),
     Mutation("prompt-argument", _argument(str), TEXTS, on=_GET, domain="text"),
     Mutation("tool-text", _argument(str), TEXTS, on=_CALL, domain="text"),
-    Mutation("tool-number", _argument(int, float), [*INTEGERS, *NUMBERS], on=_CALL),
+    Mutation("tool-number", _argument(int, float), interleaved(INTEGERS, NUMBERS), on=_CALL),
     Mutation("tool-flag", _argument(bool), [True, False, "true", 0], on=_CALL),
     Mutation(
         "argument-ill-typed", _argument(str, int, float), [ABSENT, *ILL_TYPED], on=_GET + _CALL
@@ -191,7 +197,7 @@ MUTATIONS = (
     Mutation(
         "completion-value",
         at("params", "argument", "value"),
-        ["zzz", *TEXTS[:70]],
+        ["zzz", "(a[*", *TEXTS[:70]],
         on=_COMPLETE,
         domain="text",
     ),

@@ -61,7 +61,19 @@ def _refuse_unknown_version(call: Call) -> None:
         raise RpcError(INVALID_PARAMS, "Unsupported protocol version", data)
 
 
+def _refuse_sampling_tools(call: Call) -> None:
+    if "'tools'" in str(call.params.get("capabilities")):
+        raise RpcError(INVALID_PARAMS, "Unknown field `tools`")
+
+
 DECLARATIONS = (
+    _fault(
+        "legacy-new-capability-refused",
+        "Refuses an initialize that declares sampling with tools.",
+        add_gate(_refuse_sampling_tools, "initialize"),
+        breaks="legacy.initialize-result",
+        trips="MCP609",
+    ),
     _fault(
         "legacy-no-server-info",
         "Leaves serverInfo out of the result of initialize.",
