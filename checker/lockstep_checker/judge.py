@@ -1,7 +1,7 @@
 """The one judge: given an exchange, says which rules it kept and which it broke."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from lockstep_checker.latitude import Latitude, latitudes_of
@@ -28,6 +28,7 @@ from lockstep_checker.rule import (
     Row,
     Rule,
     Verdict,
+    Watch,
     asking,
 )
 from lockstep_checker.spec import facts
@@ -38,6 +39,7 @@ from lockstep_checker.wire.exchange import Exchange
 from lockstep_checker.wire.oddities import Oddity
 
 _REMEMBERED_RESULTS = 4
+_MOST_BREACHES = 20
 _LARGE = 2**18
 _ASKING = {method: asking(method) for method in (*facts.KNOWN_METHODS, facts.CANCELLED)}
 _ONLY_LARGE = frozenset({Oddity.LONG, Oddity.DEEP, Oddity.BIG_NUMBER})
@@ -85,6 +87,7 @@ class Judge:
             for era in {Era.LEGACY} if surface.is_migrating else rule.eras:
                 for subject in rule.on:
                     self._watches[era, subject].append(rule)
+        self._watches_of: dict[tuple[Era, tuple[str, ...]], list[tuple[Rule, Watch]]] = {}
         self._rows: dict[tuple[Era, str, bool], Rows] = {}
         self._results: dict[tuple[Era, str], list[tuple[Json, Judged]]] = defaultdict(list)
 
@@ -125,7 +128,7 @@ class Judge:
 
     def _judge_by_watches(self, exchange: Exchange) -> Judged:
         era = exchange.request.era
-        verdicts = self._watch(exchange, _subjects(exchange))
+        verdicts = self._watch(exchange, tuple(_subjects(exchange)))
         result = exchange.result
         if result is None or not exchange.request.is_request:
             return verdicts
@@ -139,23 +142,27 @@ class Judge:
             "input_required",
             "task",
         )
-        of_result = self._watch(exchange, [RESULTS, exchange.request.method][: 1 + is_complete])
+        of_result = self._watch(
+            exchange, (RESULTS, _known(exchange.request.method))[: 1 + is_complete]
+        )
         older = remembered[: _REMEMBERED_RESULTS - 1] if exchange.size < _LARGE else []
         remembered[:] = [(result, of_result), *older]
         return verdicts + of_result
 
-    def _watch(self, exchange: Exchange, subjects: Iterable[str]) -> Judged:
+    def _watch(self, exchange: Exchange, subjects: tuple[str, ...]) -> Judged:
+        key = exchange.request.era, subjects
+        if (watches := self._watches_of.get(key)) is None:
+            rules = (rule for subject in subjects for rule in self._watches[key[0], subject])
+            watches = self._watches_of[key] = [(rule, rule.watch) for rule in rules if rule.watch]
         verdicts: Judged = []
-        era = exchange.request.era
-        for subject in subjects:
-            for rule in self._watches.get((era, subject), ()):
-                assert rule.watch is not None
-                if not (said := [*rule.watch(exchange)]):
-                    continue
-                if said.count(None) == len(said):
+        for rule, watch in watches:
+            breaches = 0
+            for verdict in watch(exchange):
+                if verdict is not None:
+                    if (breaches := breaches + 1) <= _MOST_BREACHES:
+                        verdicts.append((rule, verdict))
+                elif rule.code in self._not_yet_kept:
                     verdicts.append((rule, None))
-                else:
-                    verdicts += [(rule, each) for each in said if each is not None][:20]
         return verdicts
 
     def _rows_for(self, request: Request) -> Rows:

@@ -2,8 +2,9 @@
 
 - A *row* is a condition on a request and the answers that it allows. Its witnesses are the probe
   for `check`; the row itself is the oracle for any request, whoever made it.
-- A *watch* is a pure function of an exchange, and sees all traffic of its subjects.
-- A *probe* is a scenario of several requests, which only `check` runs.
+- A *watch* is a pure function of an exchange and its earlier steps. It sees all traffic of its
+  subjects.
+- A *probe* takes a wait or a second conversation, and only `check` runs it.
 """
 
 from __future__ import annotations

@@ -36,6 +36,7 @@ _DEFECT = "defect: "
 _AFTER_ANY = "after another"
 _METHODS = "|".join(sorted(facts.KNOWN_METHODS, key=len, reverse=True))
 _VALUES = re.compile(
+    r"\(\d+ characters\)|"
     rf'"(?:[^"\\]|\\.)*"?|(?<!HTTP )(?<!error )(?<![\d-])-?\d[\d.e+]*|{_METHODS}| with isError|…'
 )
 
@@ -93,11 +94,13 @@ class Sighting:
         found = {self.move.base.method, *self._oddities, *self._latitudes}
         for edit in self.move.edits:
             found |= {edit.mutation.name, edit.kind}
-        return frozenset(found | self._defects | self._past)
+        return frozenset(found | self._defects | self._past | self._company)
 
     def essentials(self, anchor: Base) -> Features:
         """Of a shrunk case, the features that any other case of the same cause would have."""
         edits = self.move.edits
+        if self._company:  # Which of them suffers is a matter of chance.
+            return frozenset(self._company)
         if not self._turns_on_request:
             own = set()
         elif self._oddities:
@@ -132,6 +135,14 @@ class Sighting:
     @property
     def _latitudes(self) -> set[str]:
         return {latitude.name for latitude in latitudes_of(self.exchange.request)}
+
+    @property
+    def _company(self) -> set[str]:
+        """What requests that were sent together with it had in them."""
+        moves = self.recipe.moves
+        if all(move.pace != "overlap" for move in moves[max(self.place - 1, 0) : self.place + 1]):
+            return set()
+        return {"overlap", *(edit.mutation.name for edit in self.recipe.edits)}
 
     @property
     def _past(self) -> set[str]:

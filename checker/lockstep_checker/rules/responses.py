@@ -230,7 +230,11 @@ def _must_have_read_id(exchange: Exchange) -> bool:
     if not request.is_request or request.may_be_unread or may_be_refused_unread(request):
         return False
     # The legacy transport page lets an HTTP refusal go without an id.
-    return request.era is Era.MODERN or not is_client_error(exchange)
+    is_sent_as_legacy = request.header(facts.VERSION_HEADER) in facts.LEGACY_VERSIONS
+    may_be_legacy = request.era is not Era.MODERN or (
+        is_sent_as_legacy and request.surface.era == "dual"
+    )
+    return not (may_be_legacy and is_client_error(exchange))
 
 
 @watch(

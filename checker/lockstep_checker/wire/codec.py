@@ -79,7 +79,7 @@ def show(value: Any, limit: int = 80) -> str:
     start = re.sub(r"[^\s,:\"]*$", "", text[:limit])
     if len(start) > 1 or isinstance(value, list | dict):
         return start + "…"
-    return f"a {'string' if start else 'number'} of {len(str(value))} characters"
+    return f"{start}…{start} ({len(str(value))} characters)"
 
 
 def to_sentinel(text: str) -> str:

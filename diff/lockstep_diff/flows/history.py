@@ -56,8 +56,12 @@ def _overlapping(_: Surface, bases: Bases) -> Iterator[Recipe]:
     served = [base for base in bases.core if base.method != facts.LISTEN]
     for group in (served, served[:1] * _BURST, served[::-1]):
         yield flow("overlap", *(Move(base, pace="overlap") for base in group[:-1]), group[-1])
-    alike = Move(served[0], (edit("id-integer", 801),), "overlap")
-    yield flow("overlap", alike, Move(served[0], (edit("id-string", "801"),)))
+    alike = [
+        Move(served[0], (each,), "overlap")
+        for number in range(801, 804)
+        for each in (edit("id-integer", number), edit("id-string", str(number)))
+    ]
+    yield flow("overlap", *alike)
 
 
 def _cancellations(surface: Surface, bases: Bases) -> Iterator[Recipe]:

@@ -41,7 +41,13 @@ def sign(key: str, kind: str, claims: Json) -> str:
 
 
 def read(key: str, kind: str, signed: str) -> Json | None:
-    """The claims, if this key signed them as that kind of thing."""
+    """The claims, if this key signed them as that kind of thing. They may have expired."""
+    claims = _verified(key, kind, signed)
+    return claims and dict(claims)
+
+
+@lru_cache(maxsize=64)  # A client sends the same token with every request.
+def _verified(key: str, kind: str, signed: str) -> Json | None:
     try:
         token = jwt.decode(signed, _stretched(key), algorithms=["HS256"])
     except (JoseError, ValueError, TypeError, RecursionError):

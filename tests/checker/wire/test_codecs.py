@@ -96,8 +96,8 @@ def test_ids_are_compared_as_json_values(one, other, is_same):
 def test_a_shortened_value_holds_no_part_of_a_word():
     assert show(f"{'a ' * 35}sk-live-0123456789") == f'"{"a " * 35}…'
     assert (show("x" * 300), show(10**99)) == (
-        "a string of 300 characters",
-        "a number of 100 characters",
+        '"…" (300 characters)',
+        "… (100 characters)",
     )
 
 
