@@ -24,13 +24,18 @@ from lockstep_checker.spec import facts, syntax
 from lockstep_checker.spec.facts import Era
 from lockstep_checker.spec.params import SubscriptionFilter
 from lockstep_checker.spec.shapes import misfit
-from lockstep_checker.wire.codec import as_object, decode_header_value, to_sentinel
+from lockstep_checker.wire.codec import as_object, decode_header_value, dig, to_sentinel
 from lockstep_checker.wire.exchange import Ending, Exchange
 from lockstep_checker.wire.oddities import Oddity
 
 _CLOSED = outcome("a closed connection", lambda e: e.ending is Ending.CUT)
+_ABOUT_SIZE = re.compile(r"(?i)too (?:large|long|big)|size|limit|exceed")
+_TOO_LARGE = outcome(
+    "an error about its size",
+    lambda e: bool(_ABOUT_SIZE.search(str(dig(e.error, "message"))[:300])),
+)
 _PLAIN_URI = re.compile(r"[a-z-]+://[a-z][\w./-]{0,200}", re.ASCII)
-_LONGEST_SAFE_HEADERS = 4000
+_LONGEST_SAFE_HEADERS = 1000
 _MOST_SAFE_HEADERS = 40
 _LONGEST_SAFE_BODY = 16_000
 
@@ -69,7 +74,11 @@ def _strains_http(request: Request) -> bool:
     values = "".join([value for _, value in headers])
     if len(values) > _LONGEST_SAFE_HEADERS or not values.isprintable() or not values.isascii():
         return len(values) > _LONGEST_SAFE_HEADERS or not syntax.is_header_safe(values)
-    return any(name in request.headers for name in ("host", "authorization", "content-encoding"))
+    # Gateways drop or refuse a name that starts with an underscore.
+    return any(
+        name in ("host", "authorization", "content-encoding") or name.startswith("_")
+        for name in request.headers
+    )
 
 
 def _has_loose_base64(request: Request) -> bool:
@@ -186,9 +195,9 @@ LATITUDES = (
     ),
     Latitude(
         "body-limit",
-        "An HTTP server sets its own limit on the size of a body",
-        lambda r: r.is_http and len(r.sent.body) > _LONGEST_SAFE_BODY,
-        status(413),
+        "A server sets its own limit on the size of a message",
+        lambda r: len(r.sent.body) > _LONGEST_SAFE_BODY,
+        status(413) | error(facts.INVALID_REQUEST) | _TOO_LARGE,
         before_reading=True,
     ),
     Latitude(

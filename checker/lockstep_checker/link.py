@@ -39,6 +39,7 @@ from lockstep_checker.wire.process import MemoryPipe, OnGone, Pipe, Process, Rea
 from lockstep_checker.wire.redaction import Redactor, mask_url, secrets_in_url
 
 _LEAST_PATIENCE = 0.6
+_LEAST_GAP, _WIDEST_GAP, _RECOVERY = 0.002, 0.2, 0.98
 
 
 class Link:
@@ -75,7 +76,7 @@ class Link:
         self.ids = itertools.count(1001)
         self.fastest, self.slowest, self.typical = float("inf"), 0.0, 0.002
         self.lately_slowest = 0.0
-        self._next_slot = 0.0
+        self._next_slot = self._gap = 0.0
         self._exits = contextlib.AsyncExitStack()
         self._background: set[asyncio.Task[Any]] = set()
         self._open: set[Any] = set()
@@ -170,11 +171,16 @@ class Link:
     def is_holding_off(self) -> bool:
         return self._next_slot > time.monotonic()
 
+    def slow_down(self) -> None:
+        """The server has no room for so many requests at once."""
+        self._gap = min(2 * max(self._gap, _LEAST_GAP), _WIDEST_GAP)
+
     async def pace(self, hold_off: float = 0.0) -> None:
         """Wait for this request's turn; `hold_off` delays every later one too."""
         now = time.monotonic()
         slot = max(self._next_slot, now + hold_off)
-        self._next_slot = slot + (1 / self.settings.rate if self.settings.rate else 0)
+        self._gap *= _RECOVERY
+        self._next_slot = slot + max(self._gap, 1 / self.settings.rate if self.settings.rate else 0)
         if slot > now:
             await asyncio.sleep(slot - now)
 

@@ -209,7 +209,8 @@ class Request:
 
 def _is_being_typed(value: Any) -> bool:
     """Letters and digits, which no check of a completion's input could object to."""
-    return isinstance(value, str) and len(value) < _LONGEST_TYPED and value.isalnum()
+    is_short = isinstance(value, str) and len(value) < _LONGEST_TYPED
+    return is_short and value.isascii() and value.isalnum()
 
 
 def _is_well_formed(key: str, value: Any) -> bool:

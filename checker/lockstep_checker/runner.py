@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from lockstep_checker.client.base import rendered
 from lockstep_checker.draft import Draft
+from lockstep_checker.drift import excuse_drift
 from lockstep_checker.finding import Finding, RuleResult
 from lockstep_checker.judge import Judge, applies
 from lockstep_checker.link import Link
@@ -98,6 +99,7 @@ class _Check:
             if stage is Stage.CALLS:
                 playing.append(self._guarded("a tool call", self._call_tools()))
             await asyncio.gather(*playing)
+        await self._guarded("the second look", excuse_drift(run.client, list(run.exchanges)))
         await asyncio.gather(*(client.drain() for client in run.clients))
         await self._guarded("the judge", self._judge_traffic())
         self._tally.settle_doubts(self._all)

@@ -144,6 +144,7 @@ class Campaign:
                 self._finding(cause, None)
                 for cause in self._causes()
                 if cause.is_dismissed
+                and not cause.is_excused
                 and not (cause.name in names or cause.shown.sign in signs)
                 and is_worth_telling(cause.shown, self.settings.timeout)
             ]

@@ -187,6 +187,8 @@ class Cause:
     is_confirmed: bool = False
     is_dismissed: bool = False
     """Whether it did not repeat in a new conversation."""
+    is_excused: bool = False
+    """Whether it did repeat, and a change in the server may be why."""
     needs_past: bool = False
     """Whether its case, sent again at once, did not show it."""
     is_lasting: bool = False

@@ -10,9 +10,9 @@ from lockstep_checker.finding import Finding
 from lockstep_checker.rule import Breach, Rule
 from lockstep_checker.tally import finding_for, target_words
 from lockstep_checker.wire.codec import dig
-from lockstep_diff.absence import says_item_is_missing
 from lockstep_diff.case import Case
 from lockstep_diff.causes import ABOUT_IDS, Sighting, cause_name
+from lockstep_diff.controls import may_be_an_outage, says_item_is_missing
 from lockstep_diff.history import ids_of
 from lockstep_diff.side import Side
 from lockstep_diff.trial import Trial
@@ -67,7 +67,7 @@ def our_bug(reference: Side, shown: Sighting) -> Finding:
 
 
 def needs_confirming(shown: Sighting) -> bool:
-    return shown.is_unanswered or says_item_is_missing(shown)
+    return shown.is_unanswered or says_item_is_missing(shown) or may_be_an_outage(shown)
 
 
 def is_worth_telling(shown: Sighting, timeout: float) -> bool:

@@ -10,9 +10,9 @@ from functools import partial
 from typing import Any
 
 from lockstep_checker.judge import Judgement
-from lockstep_diff.absence import is_plainly_gone, says_item_is_missing, was_there, with_controls
 from lockstep_diff.brakes import Brakes
 from lockstep_diff.causes import Cause, Sighting, Sign, sightings_in
+from lockstep_diff.controls import is_plainly_gone, stands
 from lockstep_diff.history import with_pasts
 from lockstep_diff.recipe import Base, Move, Recipe
 from lockstep_diff.shrink import Probe, shrink
@@ -207,9 +207,8 @@ class Inquiry:
             if found is not None:
                 cause.also.append(cause.essentials)
                 cause.essentials = found.essentials(self._anchor)
-        if found is not None and says_item_is_missing(found):
-            controlled = None if is_plainly_gone(found) else await fresh(with_controls(found))
-            found = found if controlled and was_there(controlled) else None
+        if found is not None and not await stands(found, side, fresh):
+            found, cause.is_excused = None, True
         if found is None:
             cause.is_dismissed = not side.link.is_lost
         else:

@@ -79,9 +79,13 @@ class HttpClient(Client):
         for retries_left in range(_MOST_RETRIES, -1, -1):
             exchange = await self.begin(message)
             await self._await_answer(exchange)
-            wait = _retry_after(exchange)
+            wait = (
+                _retry_after(exchange) if exchange.status == 429 or not self.link.problems else None
+            )
             if wait is None or not retries_left or wait > self.link.settings.first_answer_timeout:
                 break
+            if exchange.status == 503:
+                self.link.slow_down()
             await self.link.pace(hold_off=wait)
         if exchange.status == 401 and not self._is_guest and self.surface.era is not None:
             exchange.end(Ending.OBSTRUCTED, "the server wants credentials that we do not have")
@@ -260,9 +264,9 @@ class HttpClient(Client):
 
 
 def _retry_after(exchange: Exchange) -> float | None:
-    if exchange.status != 429:
+    if exchange.status not in (429, 503) or exchange.ending is not Ending.OBSTRUCTED:
         return None
-    value = exchange.header("retry-after") or "1"
+    value = exchange.header("retry-after") or ("1" if exchange.status == 429 else "0")
     if value.isdecimal():
         return float(value)
     from email.utils import mktime_tz, parsedate_tz

@@ -222,7 +222,7 @@ def _is_sound(request: Request) -> bool:
     return (
         request.is_request
         and not request.may_be_unread
-        and request.params.keys() <= {*("_meta", "name", "uri", "arguments")}
+        and request.params.keys() <= {*("_meta", "name", "uri", "arguments", "notifications")}
     )
 
 

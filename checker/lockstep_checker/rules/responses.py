@@ -214,6 +214,8 @@ def error_id(exchange: Exchange) -> Verdicts:
     request, echoed = exchange.request, as_object(exchange.response).get("id")
     if request.kind in (Kind.BATCH, Kind.BAD_ID) or request.oddities & _ID_IS_UNCERTAIN:
         return
+    if request.kind is Kind.NOT_POST and exchange.is_stream:
+        return  # It resumes another request's stream.
     if echoed is None:
         if _must_have_read_id(exchange):
             yield f"The error for the id {show(request.id)} has no id."

@@ -200,7 +200,7 @@ MUTATIONS = (
         domain="json",
     ),
     _greeting("greeting-capabilities", _CAPABILITIES, "capabilities"),
-    _greeting("greeting-client-name", TEXTS, "clientInfo", "name"),
+    _greeting("greeting-client-name", ["A client", *TEXTS], "clientInfo", "name"),
     _greeting("greeting-client-version", FEW_TEXTS, "clientInfo", "version"),
     _modern("capabilities-ill-typed", _in_meta(CAPABILITIES_KEY), _ILL_TYPED_CAPABILITIES),
 )
