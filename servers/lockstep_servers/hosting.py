@@ -43,9 +43,9 @@ class _Protocol(HttpToolsProtocol):
     _in_head = True
     _head_bytes = 0
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         if self._in_head:
-            head, gap, body = data.partition(b"\r\n\r\n")
+            head, gap, body = bytes(data).partition(b"\r\n\r\n")
             self._head_bytes += len(head)
             if self._head_bytes > _MOST_HEAD_BYTES:
                 self.send_400_response(f"The headers are over {_MOST_HEAD_BYTES} bytes.")
