@@ -55,7 +55,8 @@ async def run_check(target: Target, settings: Settings, rules: Sequence[Rule]) -
         problem = link.redactor.text(f"no MCP answer came: {error}")
         return CheckResult(link.label, problems=[problem], is_unreachable=True, stderr=link.stderr)
     finally:
-        exchanges.clear()  # Or the traffic waits in a cycle for the garbage collector.
+        while exchanges:  # Or the traffic waits in cycles for the garbage collector.
+            exchanges.pop().on_message = None
     return CheckResult(
         label=link.label,
         era=link.surface.era,

@@ -173,6 +173,6 @@ class Call:
 
 def as_rpc_error(call: Call, error: Exception) -> RpcError:
     if isinstance(error, RpcError):
-        return error
+        return error.with_traceback(None)  # Its frames may hold it, and the call, in a cycle.
     log.error("Serving %r failed", call.method, exc_info=error)
     return RpcError(INTERNAL_ERROR, "Internal error")

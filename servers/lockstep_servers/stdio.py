@@ -50,6 +50,8 @@ class StdioConnection(Channel):
         """Stop at once, as a killed process would."""
         self._closed = self._muted = True
         self.reading = False
+        # They hold the client, and it holds us.
+        self._write, self._exit = lambda _: None, lambda _: None
         self.server.close()
 
     @property
@@ -79,8 +81,9 @@ class StdioConnection(Channel):
     def exit(self, code: int) -> None:
         if not self._closed:
             self._flush()
+            tell = self._exit
             self.close()
-            self._exit(code)
+            tell(code)
 
     def _flush(self) -> None:
         batch, self._batch = self._batch, None

@@ -30,12 +30,10 @@ GUARDS_ITS_STATE = "test_input_required_result_tampered_state"
 _MOST_SUBJECTS = 4
 
 
-_right_retry = lru_cache(maxsize=16)(retry_params)  # Several rules ask in turn about one question.
-
-
+@lru_cache(maxsize=64)  # Several rules ask in turn about one question.
 def _changed_retry(asked: Exchange, change: str) -> Json:
     """The params of a retry with one of the changes of `tampering`, or with none for ""."""
-    params = dict(_right_retry(asked))
+    params = dict(_changed_retry(asked, "")) if change else retry_params(asked)
     if change in ANSWER_CHANGES:
         params["inputResponses"] = ANSWER_CHANGES[change](asked_in(asked))
     elif change:
