@@ -74,9 +74,9 @@ def _strains_http(request: Request) -> bool:
     values = "".join([value for _, value in headers])
     if len(values) > _LONGEST_SAFE_HEADERS or not values.isprintable() or not values.isascii():
         return len(values) > _LONGEST_SAFE_HEADERS or not syntax.is_header_safe(values)
-    # Gateways drop or refuse a name that starts with an underscore.
+    # Gateways drop or refuse a name with an underscore. A tool's own header may hold one.
     return any(
-        name in ("host", "authorization", "content-encoding") or name.startswith("_")
+        name in ("host", "authorization", "content-encoding") or name.startswith(("_", "mcp_"))
         for name in request.headers
     )
 

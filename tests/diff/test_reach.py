@@ -60,6 +60,16 @@ def read_like_parse_int(_, headers):
         headers["mcp-param-priority"] = digits[0]
 
 
+def read_like_cgi(_, headers):
+    if "mcp_method" in headers:
+        headers["mcp-method"] = headers["mcp_method"]
+
+
+def trust_a_retry(call):
+    if "inputResponses" in call.params:
+        call.capabilities["elicitation"] = {}
+
+
 def cut_fraction(call):
     if argument(call, "priority") == 1.5:
         call.params["arguments"]["priority"] = 1
@@ -106,6 +116,14 @@ FAULTS = {
         "seams": [on_headers(read_like_parse_int)],
         "transport": "http",
         "tools": ("route",),
+    },
+    "method-header-required.served": {
+        "seams": [on_headers(read_like_cgi)],
+        "transport": "http",
+    },
+    "input-capability-undeclared.after-another": {
+        "seams": [before_gate("params-shape", trust_a_retry, "tools/call")],
+        "tools": ("*_multi_round",),
     },
     "arguments-not-validated.served.tool-number.number": {
         "seams": [before_gate("params-shape", cut_fraction, "tools/call")],

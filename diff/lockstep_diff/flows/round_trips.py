@@ -95,6 +95,11 @@ def _wrong_states(_: Surface, bases: Bases) -> Iterator[Recipe]:
 def _lacking_capabilities(_: Surface, bases: Bases) -> Iterator[Recipe]:
     for able, less in product(map(_first, bases.trips), PARTIAL_CAPABILITIES):
         yield flow("capabilities", *in_turns([able], [replace(able, capabilities=less)]))
+    # A server that checks only the first round goes on to ask a client that cannot answer.
+    for trip in bases.trips:
+        for place, asked in enumerate(trip.rounds[:-2]):
+            unable = replace(_retry(trip, asked), capabilities={})
+            yield flow("capabilities", *_to_question(trip)[: place + 1], unable)
 
 
 MAKERS = (

@@ -72,6 +72,7 @@ _SCALARS: dict[str, Change] = {
     "with a fraction": lambda text: text + ".5",
     "with a letter": lambda text: text + "x",
     "capitalised": str.capitalize,
+    "empty": lambda _: "",
     "in Base64": to_sentinel,
 }
 
@@ -144,12 +145,39 @@ def _header(name: str) -> Setter:
     return lambda draft, value: draft.with_header(name, value)
 
 
+def _renaming(prefix: str) -> Setter:
+    def put(draft: Draft, change: Change) -> Draft:
+        for name, value in draft.render().headers:
+            if name.startswith(prefix):
+                return draft.with_header(name, ABSENT).with_header(change(name), value)
+        return draft
+
+    return put
+
+
+# CGI reads `_` as `-`, and a search of the head finds a name inside a longer one.
+_OTHER_NAMES: dict[str, Change] = {
+    "underscores": lambda name: name.replace("-", "_"),
+    "prefixed": lambda name: f"X-{name}",
+    "longer": lambda name: f"{name}-X",
+}
+
+
 def _mirror(name: str, prefix: str, on: tuple[str, ...] = ()) -> list[Mutation]:
     put = _changing(prefix)
     only = _HTTP if prefix == facts.VERSION_HEADER else _MODERN
     made = [
         choice(f"{name}-absent", {"absent": lambda _: ABSENT}, put, on=on, only=only, is_last=True),
         choice(f"{name}-wrong", _WRONG, put, on=on, only=only, is_last=True),
+        choice(
+            f"{name}-misnamed",
+            _OTHER_NAMES,
+            _renaming(prefix),
+            like=f"{name}-absent",
+            on=on,
+            only=only,
+            is_last=True,
+        ),
     ]
     if on:
         made += [
