@@ -40,3 +40,11 @@ def test_any_mutations_combine(transport):
         for _ in range(COMBINATIONS)
     }
     assert {"REQUEST", "NOT_JSON", "INVALID"} <= kinds
+
+
+def test_no_spelling_takes_a_body_past_the_stated_size():
+    surface = Surface("stdio", "2026-07-28", era="modern")
+    edits = [edit for each in edits_for(surface) for edit in each]
+    largest = max(edits, key=lambda edit: len(edit.value) if isinstance(edit.value, str) else 0)
+    spellings = [edit for edit in edits if edit.mutation.is_last]
+    assert 1_200_000 < max(len(read(surface, largest, e).sent.body) for e in spellings) < 1_300_000

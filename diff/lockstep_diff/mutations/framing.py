@@ -13,12 +13,13 @@ from lockstep_diff.mutation import choice, respelled
 Spelling = Callable[[bytes], bytes]
 
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
+_LONGEST_ESCAPED = 5000  # Escapes make a text six times as long.
 _ESCAPES = re.compile(rb"\\[\x22\\/bfnrt]|(?:\\u[0-9a-f]{4})+")
 
 
 def _in_strings(change: Spelling, *, is_key: bool) -> Spelling:
     def each(found: re.Match[bytes]) -> bytes:
-        if bool(found[2]) != is_key:
+        if bool(found[2]) != is_key or len(found[1]) > _LONGEST_ESCAPED:
             return found[0]
         return b'"%b"%b' % (change(found[1][1:-1]), found[2])
 
