@@ -4,15 +4,16 @@ import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
-from itertools import count, cycle, islice
+from itertools import count, cycle, islice, product
 
 from lockstep_checker.judge import Judge
 from lockstep_checker.request import Request
+from lockstep_checker.spec.facts import MAX_SAFE_INTEGER
 from lockstep_checker.surface import Surface
 from lockstep_checker.wire.exchange import Sent
 from lockstep_diff.bases import Bases
 from lockstep_diff.mutation import Edit, Mutation
-from lockstep_diff.mutations import MUTATIONS
+from lockstep_diff.mutations import BY_NAME, MUTATIONS
 from lockstep_diff.mutations.framing import RAW_UTF8
 from lockstep_diff.recipe import Base, Move, Recipe
 from lockstep_diff.values import interleaved
@@ -21,6 +22,10 @@ _LONGEST_PACKED = 3000
 _FEW = 30
 _LIKELIEST = 8
 _IN_UTF8 = Edit(RAW_UTF8, RAW_UTF8.values[0])
+_HARD_IDS = (
+    *(Edit(BY_NAME["id-string"], text) for text in ('a"b', "", "42", "é")),
+    *(Edit(BY_NAME["id-integer"], number) for number in (0, -1, MAX_SAFE_INTEGER)),
+)
 
 
 def mixed(*streams: Iterator[Recipe]) -> Iterator[Recipe]:
@@ -63,7 +68,7 @@ class Sweep:
         def fits(base: Base) -> bool:
             if not mutation.fits(base.method):
                 return False
-            tried = (self._sent(base, Edit(mutation, value)) for value in mutation.values[:2])
+            tried = (self._sent(base, Edit(mutation, value)) for value in mutation.values[:3])
             return not mutation.on or any(sent != self._sent(base) for sent in tried)
 
         core = list(filter(fits, self._bases.core))
@@ -90,7 +95,7 @@ class Sweep:
         """Each mutation on each method, each value once, and as many packs as that takes."""
         values, packs = self._values(is_early=True), self._packs
         early = islice(packs, sum(map(len, self.loners.values())))
-        return mixed(self._plainest(), values, early, values, early)
+        return mixed(self._plainest(), values, early, values, early, self._refusals())
 
     def second(self) -> Iterator[Recipe]:
         """The rest of every value on every method."""
@@ -102,6 +107,18 @@ class Sweep:
                 if turn < len(fitting := self.bases_of[mutation]):
                     base = fitting[turn and 1 + (turn + place) % (len(fitting) - 1)]
                     yield Recipe.of(base, Edit(mutation, mutation.values[0]))
+
+    def _refusals(self) -> Iterator[Recipe]:
+        """Each defect with each hard id, since every error may be written by code of its own."""
+        by_defects: dict[tuple[str, ...], tuple[Base, Edit]] = {}
+        for mutation, loners in self.loners.items():
+            for loner in loners[:1] if mutation.slot != "id" else ():
+                base = self.served_bases(mutation)[0]
+                request = Request(self._sent(base, loner), self._surface)
+                if request.is_owed and (defects := self._judge.read(request)[0]):
+                    by_defects.setdefault(tuple(row.what for row in defects), (base, loner))
+        for hard_id, (base, loner) in product(_HARD_IDS, by_defects.values()):
+            yield Recipe.of(base, hard_id, loner)
 
     def _values(self, *, is_early: bool) -> Iterator[Recipe]:
         """Early come each value once, and the likeliest of each method's own parameters."""

@@ -95,6 +95,10 @@ def bad_gateway_for_zero(app, _):
     return gateway
 
 
+def unescaped_id_in_version_error(call, data):
+    return (data.replace(b'\\"', b"'") if b"-32022" in data else data,)
+
+
 def silent_when(when):
     return on_response(lambda call, data: () if when(call) else (data,))
 
@@ -111,6 +115,16 @@ FAULTS = {
         ],
         "transport": "http",
         "tools": ("route",),
+    },
+    "param-header-required.served.param-header-falsy.empty-and-absent": {
+        "seams": [drop_gate("param-header-present", when=lambda c: argument(c, "region") == "")],
+        "transport": "http",
+        "tools": ("route",),
+    },
+    "error-id.id-string.version.punctuation": {
+        "seams": [on_response(unescaped_id_in_version_error)],
+        "transport": "http",
+        "cases": 1500,
     },
     "param-header-mismatch.served.param-header-2.with-a-fraction": {
         "seams": [on_headers(read_like_parse_int)],

@@ -211,6 +211,7 @@ def _mirrored_argument(draft: Draft, value: Any, *in_header: Any) -> Draft:
 _FALSY = {
     "false and absent": (False, ABSENT),
     "zero and absent": (0, ABSENT),
+    "empty and absent": ("", ABSENT),
     "false and true": (False, "true"),
     "zero and one": (0, "1"),
 }
