@@ -241,7 +241,7 @@ LATITUDES = (
     ),
     Latitude(
         "uri-validation",
-        "A server validates URIs by its own parser, which may refuse one that RFC 3986 allows",
+        "A server validates URIs by its own parser, which may refuse one that is odd or malformed",
         lambda r: (
             r.method == "resources/read"
             and not _PLAIN_URI.fullmatch(str(r.name))
@@ -357,6 +357,8 @@ def why_both_are_right(one: Exchange, other: Exchange, defects: int) -> tuple[st
         )
     if defects:
         return "choice-of-refusal", "The specification allows more than one answer to this request"
+    if one.status == other.status and (one.status or 0) >= 400:
+        return "refusal-body", "Few HTTP refusals have to carry a JSON-RPC error"
     if one.request.is_listen:
         return "subscription-choice", "A server may grant any part of a filter, or end it at once"
     return "application", "What a tool, a prompt or a resource does is the application's affair"

@@ -120,9 +120,12 @@ class Campaign:
     def cases(self) -> int:
         return self._search.cases if self._search else 0
 
-    def _causes(self) -> list[Cause]:
+    def _all_causes(self) -> list[Cause]:
         found = chain.from_iterable(self._inquiry.causes.values() if self._inquiry else ())
-        return unexplained([cause for cause in found if cause.shown.rule.code in self._codes])
+        return [cause for cause in found if cause.shown.rule.code in self._codes]
+
+    def _causes(self) -> list[Cause]:
+        return unexplained(self._all_causes())
 
     def findings(self) -> list[Finding]:
         """One that was cut short before its confirmation stands, unless it may be no fault."""
@@ -131,7 +134,11 @@ class Campaign:
             for cause in self._causes()
             if cause.is_confirmed or not (cause.is_dismissed or needs_confirming(cause.shown))
         ]
-        found += [finding for each in self.replayed.values() for finding in each.findings]
+        # A case is saved at once, and a more general cause may come up later in its run.
+        narrow = {c.name for c in self._all_causes()} - {c.name for c in self._causes()}
+        found += [
+            f for each in self.replayed.values() for f in each.findings if f.cause not in narrow
+        ]
         faults = self._search.reference_faults if self._search and not self.reference else {}
         bugs = [our_bug(self._rig.reference, each) for each in faults.values() if self._rig]
         return one_for_each_cause([*found, *bugs])

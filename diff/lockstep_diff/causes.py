@@ -33,6 +33,7 @@ ABOUT_IDS = ("one-response", "result-id", "error-id")
 
 _ONE_RESPONSE = "rpc.one-response"
 _DEFECT = "defect: "
+_KINDS_OF_A_FAMILY = 3
 _AFTER_ANY = "after another"
 _METHODS = "|".join(sorted(facts.KNOWN_METHODS, key=len, reverse=True))
 _VALUES = re.compile(
@@ -203,6 +204,18 @@ class Cause:
         if self.is_dismissed:
             return features in self.also
         return self.essentials <= features or any(each <= features for each in self.also)
+
+    @property
+    def _family(self) -> Features:
+        return self.essentials - {edit.kind for edit in self.shown.move.edits}
+
+    def widen(self, of_its_sign: Sequence["Cause"]) -> None:
+        """Several kinds of value that get the same wrong answer in one place are one mistake."""
+        family = self._family
+        if self.shown.is_wrong_answer and not family.isdisjoint(BY_NAME):
+            kin = [each for each in of_its_sign if each.is_confirmed and each._family == family]
+            if len({each.essentials for each in kin}) >= _KINDS_OF_A_FAMILY:
+                self.essentials, self.count = family, sum(each.count for each in kin)
 
     def is_more_general(self, other: "Cause") -> bool:
         ours, theirs = self.shown, other.shown

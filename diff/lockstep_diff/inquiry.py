@@ -213,6 +213,7 @@ class Inquiry:
             cause.is_dismissed = not side.link.is_lost
         else:
             cause.shown, cause.is_confirmed = found, True
+            cause.widen(self.causes[first.sign])
             await self._confirmed(cause)
         if cause.is_lasting and not side.is_stdio:
             await side.restart()

@@ -11,10 +11,12 @@ from mcp_lockstep.loop import run
 HIDDEN = {name: each for name, each in declarations().items() if each.found_by == "diff"}
 
 
-def search(fixture, transport, budget, rules=RULES, own=(), **settings):
+def search(fixture, transport, budget, rules=RULES, own=(), corpus=None, **settings):
     async def main():
         with memory_target(load(fixture, own), transport) as target:
-            return await diff_report(Job(target, Settings(**settings), rules, budget))
+            return await diff_report(
+                Job(target, Settings(**settings), rules, budget, corpus=corpus)
+            )
 
     return run(main())
 

@@ -69,6 +69,19 @@ def test_a_check_that_is_missing_is_one_finding_whatever_gets_through():
     }
 
 
+def test_one_lax_comparison_is_one_finding_night_after_night(tmp_path):
+    def starts_right(call):
+        return call.headers.get("mcp-method", "").startswith(call.method)
+
+    lax = drop_gate("method-header-match", when=starts_right)
+    own = [fault("lax", "Compares only the start of a header.", lax)]
+    for _ in range(2):
+        report = search("modern+lax", "http", Budget(4000), own=own, corpus=str(tmp_path))
+        assert [f.cause for f in report.findings] == [
+            "method-header-mismatch.served.method-header-wrong"
+        ]
+
+
 def test_a_stall_that_was_not_its_doing_does_not_cost_a_method_its_cases():
     brakes, plain = Brakes(), Recipe.of(Base("tools/list"))
     brakes.strike(plain.moves[0])
