@@ -37,8 +37,8 @@ _KINDS_OF_A_FAMILY = 3
 _AFTER_ANY = "after another"
 _METHODS = "|".join(sorted(facts.KNOWN_METHODS, key=len, reverse=True))
 _VALUES = re.compile(
-    r"\(\d+ characters\)|"
-    rf'"(?:[^"\\]|\\.)*"?|(?<!HTTP )(?<!error )(?<![\d-])-?\d[\d.e+]*|{_METHODS}| with isError|…'
+    r'\(\d+ characters\)|"(?:[^"\\…]|\\.)*(?:…"?|")?|'
+    rf"(?<!HTTP )(?<!error )(?<![\d-])-?\d[\d.e+]*|{_METHODS}| with isError|…"
 )
 
 

@@ -2,8 +2,10 @@ import json
 import shlex
 import sys
 
+from lockstep_checker.wire.codec import show
 from lockstep_diff.brakes import Brakes
 from lockstep_diff.budget import Budget
+from lockstep_diff.causes import _template
 from lockstep_diff.recipe import Base, Recipe
 from lockstep_servers.declaration import fault
 from lockstep_servers.seams import drop_gate, on_result, refuse
@@ -88,3 +90,9 @@ def test_a_stall_that_was_not_its_doing_does_not_cost_a_method_its_cases():
     assert brakes.applied(plain) is None
     brakes.pardon(plain.moves[0])
     assert brakes.applied(plain) == plain
+
+
+def test_a_value_that_is_cut_short_in_the_finding_makes_no_cause_of_its_own():
+    values = ("a", 7, "x" * 300, "two words " * 30, 'a"b,' * 40)
+    observed = (f'The id {show(value)} came back as "other".' for value in values)
+    assert set(map(_template, observed)) == {"The id came back as ."}
