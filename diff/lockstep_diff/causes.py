@@ -34,6 +34,7 @@ ABOUT_IDS = ("one-response", "result-id", "error-id")
 _ONE_RESPONSE = "rpc.one-response"
 _DEFECT = "defect: "
 _KINDS_OF_A_FAMILY = 3
+_MOST_SPARES = 3
 _AFTER_ANY = "after another"
 _METHODS = "|".join(sorted(facts.KNOWN_METHODS, key=len, reverse=True))
 _VALUES = re.compile(
@@ -89,6 +90,12 @@ class Sighting:
     @property
     def is_silence(self) -> bool:
         return self.exchange.ending in (Ending.SILENT, Ending.HUNG)
+
+    @property
+    def may_hide_a_wrong_id(self) -> bool:
+        """On stdio, an answer whose id is mangled into an old one passes for no answer."""
+        has_own_id = any(edit.mutation.slot == "id" for edit in self.move.edits)
+        return self.is_unanswered and has_own_id and not self.exchange.request.is_http
 
     @property
     def features(self) -> Features:
@@ -185,6 +192,8 @@ class Cause:
     also: list[Features] = field(default_factory=list)
     """The features of cases that shrank to this one."""
     count: int = 1
+    spares: list[Sighting] = field(default_factory=list)
+    """Sequences that it took for its own while it was unconfirmed, and that may repeat better."""
     is_confirmed: bool = False
     is_dismissed: bool = False
     """Whether it did not repeat in a new conversation."""
@@ -199,6 +208,11 @@ class Cause:
     @property
     def turns_on_past(self) -> bool:
         return (self.needs_past or self.is_lasting) and not self.is_dismissed
+
+    def absorb(self, sighting: Sighting) -> None:
+        self.count += 1
+        if sighting.place and not self.is_confirmed and len(self.spares) < _MOST_SPARES:
+            self.spares.append(sighting)
 
     def explains(self, features: Features) -> bool:
         if self.is_dismissed:

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from lockstep_checker.judge import Judgement
+from lockstep_checker.rules.responses import error_id, result_id
 from lockstep_diff.brakes import Brakes
 from lockstep_diff.causes import Cause, Sighting, Sign, sightings_in
 from lockstep_diff.controls import is_plainly_gone, stands
@@ -25,6 +26,7 @@ _MOST_RESTARTS = 4
 _MOST_AT_WORK = 6
 _BRIEF_WAIT = 0.03
 _MOST_DISMISSED = 3
+_WRONG_ID = (result_id, error_id)
 
 
 class Inquiry:
@@ -49,7 +51,12 @@ class Inquiry:
     ) -> list[Sighting]:
         found = sightings_in(recipe, trial, judgements or self._side.judged(trial))
         # A wrong answer may shrink to a case for which another rule takes the blame.
-        return [each for each in found if each.rule.code in self._codes or each.is_wrong_answer]
+        return [each for each in found if self._is_wanted(each) or each.is_wrong_answer]
+
+    def _is_wanted(self, sighting: Sighting) -> bool:
+        return sighting.rule.code in self._codes or (
+            sighting.may_hide_a_wrong_id and any(rule.code in self._codes for rule in _WRONG_ID)
+        )
 
     def is_inherent(self, sighting: Sighting) -> bool:
         return sighting.sign in self.inherent.get(sighting.move.base, ())
@@ -74,7 +81,7 @@ class Inquiry:
         shown = await self._shrunk(again, probe) if again else first
         unrepeated = (c for c in self.causes[first.sign] if c.turns_on_past)
         if known := self.known(shown) if again else next(unrepeated, None):
-            known.count += 1
+            known.absorb(first)
             known.also += [first.features] if again else []
             return known
         cause = self._add(shown, shown.essentials(self._anchor) if again else first.features)
@@ -179,13 +186,16 @@ class Inquiry:
         def is_alike(other: Sighting) -> bool:
             # A stall turns out to be silence, a hang or a death only when it is waited out.
             is_stall = first.trial.has_stalled and other.exchange.response is None
-            return other.sign == first.sign or (is_stall and other.rule is first.rule)
+            is_revealed = first.may_hide_a_wrong_id and other.rule in _WRONG_ID
+            return (
+                other.sign == first.sign or is_revealed or (is_stall and other.rule is first.rule)
+            )
 
         return next(filter(is_alike, self.sightings(recipe, trial)), None)
 
     async def _confirm(self, cause: Cause, first: Sighting, past: Sequence[Recipe]) -> None:
         side = self._side
-        if cause.shown.rule.code not in self._codes and not cause.needs_past:
+        if not self._is_wanted(cause.shown) and not cause.needs_past:
             return
 
         async def fresh(recipe: Recipe, longest: float | None = None) -> Sighting | None:
@@ -202,7 +212,10 @@ class Inquiry:
         for recipe in self._openings(cause.shown):
             found = found or await fresh(recipe)
         if found is None:
-            found = await self._search_past(first, past, partial(fresh, longest=_BRIEF_WAIT))
+            briefly = partial(fresh, longest=_BRIEF_WAIT)
+            found = await self._search_spares(cause, briefly)
+            found = found or await self._search_past(first, past, briefly)
+            found = found or await self._search_spares(cause, briefly)  # More may have come.
             found = found and await fresh(found.recipe)
             if found is not None:
                 cause.also.append(cause.essentials)
@@ -230,6 +243,12 @@ class Inquiry:
             yield recipe
         if self._side.is_stdio or not shown.is_silence:
             yield replace(recipe, moves=(Move(self._anchor), *recipe.moves))
+
+    async def _search_spares(self, cause: Cause, fresh: Probe) -> Sighting | None:
+        for _ in range(len(cause.spares)):
+            if found := await self._search_past(cause.spares.pop(0), (), fresh):
+                return found
+        return None
 
     async def _search_past(
         self, first: Sighting, past: Sequence[Recipe], fresh: Probe

@@ -230,7 +230,7 @@ class Search:
 
     def _count(self, sighting: Sighting) -> bool:
         if cause := self._inquiry.known(sighting):
-            cause.count += 1
+            cause.absorb(sighting)
             self._is_spoilt |= cause.is_lasting
         return cause is not None
 

@@ -2,6 +2,8 @@ import json
 import shlex
 import sys
 
+import pytest
+
 from lockstep_checker.wire.codec import show
 from lockstep_diff.brakes import Brakes
 from lockstep_diff.budget import Budget
@@ -96,3 +98,16 @@ def test_a_value_that_is_cut_short_in_the_finding_makes_no_cause_of_its_own():
     values = ("a", 7, "x" * 300, "two words " * 30, 'a"b,' * 40)
     observed = (f'The id {show(value)} came back as "other".' for value in values)
     assert set(map(_template, observed)) == {"The id came back as ."}
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("answered-id-still-taken", "valid-request-refused.error-32600"),
+        ("id-cut-at-nul", "result-id.id-string.control"),
+    ],
+)
+def test_what_does_not_repeat_as_it_was_seen_still_leads_to_its_cause(name, cause):
+    target = "--fixture", f"modern+{name}", "--transport", "stdio"
+    _, report = json_report("diff", *target, "--examples", 5000, "--seed", 1)
+    assert any(each["cause"].startswith(cause) for each in report["findings"])
