@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import shlex
 import signal
 import subprocess
@@ -32,24 +31,29 @@ HOSTILE = [
     if each.kind == "hostile"
     for transport in each.transports
 ]
+# A child's peak starts at its parent's, so the parent has to be small.
+TELLS_PEAK_MEMORY = """
+import resource, subprocess, sys
+code = subprocess.call(sys.argv[1:], stderr=subprocess.STDOUT)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+sys.exit(code)
+"""
 
 
 @pytest.mark.parametrize(("name", "transport"), HOSTILE)
 def test_a_hostile_server_gets_a_verdict_in_bounded_memory(name, transport, tmp_path):
     command = [*LOCKSTEP, "check", "--fixture", f"modern+{name}", "--transport", transport]
     command += ["--timeout", "500"] if name in SILENT else []
-    with subprocess.Popen(
-        [*command, "--format", "json"],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
+    done = subprocess.run(
+        [sys.executable, "-c", TELLS_PEAK_MEMORY, *command, "--format", "json"],
+        capture_output=True,
         cwd=tmp_path,
-    ) as process:
-        report = json.loads(process.stdout.read())
-        _, status, usage = os.wait4(process.pid, 0)
+    )
+    report = json.loads(done.stdout)
     assert report["ready"] is (name in HARMLESS), report.get("problems")
-    assert (os.waitstatus_to_exitcode(status) == 0) is report["ready"]
+    assert (done.returncode == 0) is report["ready"]
     assert "crashed" not in str(report.get("problems"))
-    assert sys.platform != "linux" or usage.ru_maxrss < 300 * 1024
+    assert sys.platform != "linux" or int(done.stderr) < 300 * 1024
     assert list(tmp_path.iterdir()) == []
 
 
