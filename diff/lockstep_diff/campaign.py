@@ -129,13 +129,14 @@ class Campaign:
 
     def findings(self) -> list[Finding]:
         """One that was cut short before its confirmation stands, unless it may be no fault."""
+        causes = self._causes()
         found = [
             self._finding(cause, self.keep)
-            for cause in self._causes()
+            for cause in causes
             if cause.is_confirmed or not (cause.is_dismissed or needs_confirming(cause.shown))
         ]
         # A case is saved at once, and a more general cause may come up later in its run.
-        narrow = {c.name for c in self._all_causes()} - {c.name for c in self._causes()}
+        narrow = {c.name for c in self._all_causes()} - {c.name for c in causes}
         found += [
             f for each in self.replayed.values() for f in each.findings if f.cause not in narrow
         ]

@@ -11,9 +11,9 @@ from lockstep_checker.request import Request
 from lockstep_checker.spec.facts import MAX_SAFE_INTEGER
 from lockstep_checker.surface import Surface
 from lockstep_checker.wire.exchange import Sent
+from lockstep_diff import mutations
 from lockstep_diff.bases import Bases
 from lockstep_diff.mutation import Edit, Mutation
-from lockstep_diff.mutations import BY_NAME, MUTATIONS
 from lockstep_diff.mutations.framing import RAW_UTF8
 from lockstep_diff.recipe import Base, Move, Recipe
 from lockstep_diff.values import interleaved
@@ -23,8 +23,8 @@ _FEW = 30
 _LIKELIEST = 8
 _IN_UTF8 = Edit(RAW_UTF8, RAW_UTF8.values[0])
 _HARD_IDS = (
-    *(Edit(BY_NAME["id-string"], text) for text in ('a"b', "", "42", "é")),
-    *(Edit(BY_NAME["id-integer"], number) for number in (0, -1, MAX_SAFE_INTEGER)),
+    *(mutations.edit("id-string", text) for text in ('a"b', "", "42", "é")),
+    *(mutations.edit("id-integer", number) for number in (0, -1, MAX_SAFE_INTEGER)),
 )
 
 
@@ -45,7 +45,7 @@ class Sweep:
     def __init__(self, surface: Surface, bases: Bases, judge: Judge) -> None:
         self._surface, self._bases, self._judge = surface, bases, judge
         self._plain_reading = cache(lambda base: self._reading(self._sent(base)))
-        self.bases_of = {m: self._fitting(m) for m in MUTATIONS if m.suits(surface)}
+        self.bases_of = {m: self._fitting(m) for m in mutations.MUTATIONS if m.suits(surface)}
         self.mutations = [mutation for mutation, fitting in self.bases_of.items() if fitting]
         self.loners: dict[Mutation, list[Edit]] = {}
         valid: dict[str, list[list[Edit]]] = defaultdict(list)
@@ -112,8 +112,8 @@ class Sweep:
         """Each defect with each hard id, since every error may be written by code of its own."""
         by_defects: dict[tuple[str, ...], tuple[Base, Edit]] = {}
         for mutation, loners in self.loners.items():
-            for loner in loners[:1] if mutation.slot != "id" else ():
-                base = self.served_bases(mutation)[0]
+            if loners and mutation.slot != "id":
+                base, loner = self.served_bases(mutation)[0], loners[0]
                 request = Request(self._sent(base, loner), self._surface)
                 if request.is_owed and (defects := self._judge.read(request)[0]):
                     by_defects.setdefault(tuple(row.what for row in defects), (base, loner))

@@ -95,7 +95,7 @@ def bad_gateway_for_zero(app, _):
     return gateway
 
 
-def unescaped_id_in_version_error(call, data):
+def mangle_id_in_version_error(call, data):
     return (data.replace(b'\\"', b"'") if b"-32022" in data else data,)
 
 
@@ -122,7 +122,7 @@ FAULTS = {
         "tools": ("route",),
     },
     "error-id.id-string.version.punctuation": {
-        "seams": [on_response(unescaped_id_in_version_error)],
+        "seams": [on_response(mangle_id_in_version_error)],
         "transport": "http",
         "cases": 1500,
     },

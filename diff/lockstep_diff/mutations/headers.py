@@ -25,12 +25,15 @@ def _raw(text: str) -> str:
     return text.encode(errors="surrogatepass").decode("latin-1")
 
 
+def _starting(draft: Draft, prefix: str) -> list[tuple[str, str]]:
+    return [pair for pair in draft.render().headers if pair[0].startswith(prefix)]
+
+
 def _changing(prefix: str, place: int = 0) -> Setter:
     """Changes the value of one of the headers whose names start so."""
 
     def put(draft: Draft, change: Change) -> Draft:
-        found = [pair for pair in draft.render().headers if pair[0].startswith(prefix)]
-        for name, value in found[place : place + 1]:
+        for name, value in _starting(draft, prefix)[place : place + 1]:
             return draft.with_header(name, change(decode_header_value(value) or ""))
         return draft
 
@@ -147,9 +150,8 @@ def _header(name: str) -> Setter:
 
 def _renaming(prefix: str) -> Setter:
     def put(draft: Draft, change: Change) -> Draft:
-        for name, value in draft.render().headers:
-            if name.startswith(prefix):
-                return draft.with_header(name, ABSENT).with_header(change(name), value)
+        for name, value in _starting(draft, prefix):
+            return draft.with_header(name, ABSENT).with_header(change(name), value)
         return draft
 
     return put
